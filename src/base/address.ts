@@ -1,0 +1,77 @@
+import ipaddr from "ipaddr.js";
+
+/** An IP address in canonical text form, so that `===` compares addresses. */
+export type Ip = string & { readonly brand: "Ip" };
+/** An Ethernet address as six lower-case hex pairs joined by colons. */
+export type Mac = string & { readonly brand: "Mac" };
+export type Family = 4 | 6;
+
+export const BROADCAST_MAC = "ff:ff:ff:ff:ff:ff" as Mac;
+
+/** Accepts only dotted quads and IPv6 without a zone: `198.18.1` and `010.0.0.1` are typing mistakes. */
+export function parseIp(text: string): Ip | undefined {
+  if (ipaddr.IPv4.isValidFourPartDecimal(text)) return ipaddr.IPv4.parse(text).toString() as Ip;
+  if (text.includes("%") || !ipaddr.IPv6.isValid(text)) return undefined;
+  return ipaddr.IPv6.parse(text).toRFC5952String() as Ip;
+}
+
+/** For text that is known to be an address. */
+export function ip(text: string): Ip {
+  const address = parseIp(text);
+  if (address === undefined) throw new TypeError(`not an IP address: ${text}`);
+  return address;
+}
+
+export function familyOf(address: Ip): Family {
+  return address.includes(":") ? 6 : 4;
+}
+
+export function hostPrefix(address: Ip): 32 | 128 {
+  return familyOf(address) === 4 ? 32 : 128;
+}
+
+export function ipToBytes(address: Ip): Buffer {
+  return Buffer.from(ipaddr.parse(address).toByteArray());
+}
+
+/** `bytes` must be 4 or 16 long. */
+export function ipFromBytes(bytes: Uint8Array): Ip {
+  if (bytes.length === 4) return bytes.join(".") as Ip;
+  return new ipaddr.IPv6([...bytes]).toRFC5952String() as Ip;
+}
+
+export function inSubnet(address: Ip, network: Ip, prefix: number): boolean {
+  return familyOf(address) === familyOf(network) && ipaddr.parse(address).match(ipaddr.parse(network), prefix);
+}
+
+/** The address's kind in ipaddr.js's words: `unicast`, `private`, `loopback`, `multicast`, `linkLocal` and so on. */
+export function rangeOf(address: Ip): string {
+  return ipaddr.parse(address).range();
+}
+
+/** `192.0.2.1:80` or `[2001:db8::1]:80`. */
+export function hostPort(host: string, port: number): string {
+  return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
+}
+
+export function parseMac(text: string): Mac | undefined {
+  return /^[0-9a-f]{2}([:-][0-9a-f]{2}){5}$/i.test(text) ? (text.toLowerCase().replaceAll("-", ":") as Mac) : undefined;
+}
+
+/** For text that is known to be a MAC address. */
+export function mac(text: string): Mac {
+  const address = parseMac(text);
+  if (address === undefined) throw new TypeError(`not a MAC address: ${text}`);
+  return address;
+}
+
+export function macToBytes(address: Mac): Buffer {
+  return Buffer.from(address.replaceAll(":", ""), "hex");
+}
+
+const HEX_PAIRS = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0"));
+
+/** `bytes` must be 6 long. */
+export function macFromBytes(bytes: Uint8Array): Mac {
+  return Array.from(bytes, (byte) => HEX_PAIRS[byte]).join(":") as Mac;
+}

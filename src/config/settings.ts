@@ -1,0 +1,59 @@
+import type { Ip, Mac } from "../base/address.ts";
+import type { LogLevel } from "../base/log.ts";
+
+/** Everything the daemon needs, checked, whichever flags, variables or file it came from. */
+export interface Settings {
+  /** One address, or one of each family. They move together. */
+  readonly vips: readonly [Ip, ...Ip[]];
+  readonly interface: string | undefined;
+  /** Hold the VIP although the link has no address of its own in that family. */
+  readonly allowUnnumbered: boolean;
+  /** Prefix lengths with which kube-vip may have left the VIP on the link (`vip_subnet`). */
+  readonly leftoverPrefixes: readonly number[];
+  readonly nodeName: string;
+  readonly clusterName: string | undefined;
+  readonly election: Election;
+  /** The port that clients use on the VIP. Always set under the Kubernetes election. */
+  readonly port: number | undefined;
+  readonly check: Check;
+  /** 0 to 255. A well node with a higher one is given the address. */
+  readonly preference: number;
+  /** How much silence means that a holder is dead. */
+  readonly deadAfterMs: number;
+  readonly announceEveryMs: number;
+  /** The address's valid lifetime, which is also the Lease's renew deadline. */
+  readonly fenceSeconds: number;
+  /** Routers that answer ARP on behalf of others: their answers are no evidence. */
+  readonly arpProxies: readonly Mac[];
+  readonly keyFile: string | undefined;
+  /** Where `/metrics`, `/healthz` and `/readyz` are served. No host means every address. */
+  readonly listen: readonly { readonly host: string | undefined; readonly port: number }[];
+  readonly log: { readonly level: LogLevel; readonly format: "auto" | "text" | "json" };
+  readonly dryRun: boolean;
+}
+
+export type Election = { readonly kind: "link" } | KubernetesElection;
+
+export interface KubernetesElection {
+  readonly kind: "kubernetes";
+  readonly strict: boolean;
+  /** Undefined means the usual places, then the pod's ServiceAccount. */
+  readonly kubeconfig: string | undefined;
+  /** Replaces the kubeconfig's server. */
+  readonly apiServer: string | undefined;
+  readonly leaseName: string;
+  /** Set when the user named one in a way that beats the ServiceAccount's namespace. */
+  readonly leaseNamespace: string | undefined;
+  /** Used when neither `leaseNamespace` nor a ServiceAccount gives one. */
+  readonly fallbackNamespace: string;
+  readonly leaseAnnotations: Readonly<Record<string, string>>;
+  readonly leaseSeconds: number;
+  readonly retrySeconds: number;
+}
+
+/** What tells whether this node can serve. */
+export type Check =
+  | { readonly kind: "none" }
+  | { readonly kind: "api-server"; readonly port: number }
+  | { readonly kind: "tcp"; readonly port: number }
+  | { readonly kind: "url"; readonly url: string; readonly caFile: string | undefined };
