@@ -1,0 +1,105 @@
+// Classic BPF socket filters (linux/filter.h), so that traffic of no interest never wakes the process.
+import { familyOf, type Ip, ipToBytes } from "../base/address.ts";
+import { ARP_OFFSET, ARP_REPLY } from "./arp.ts";
+import { ETHERNET_HEADER_BYTES } from "./ethernet.ts";
+import { IPPROTO_ICMPV6, IPV6_HEADER_BYTES, IPV6_NEXT_HEADER_OFFSET } from "./ip.ts";
+import { ICMPV6_TYPE } from "./ndp.ts";
+import { NETLINK_HEADER_BYTES, NETLINK_TYPE_OFFSET } from "./netlink.ts";
+import { ROUTE_OFFSET, RT_TABLE_MAIN, RTM_DELROUTE, RTM_NEWROUTE } from "./rtnetlink-route.ts";
+
+/** `arpFor` passes ARP from one of those addresses, and any reply that is unicast to us. */
+export type FrameFilter = "all" | { readonly arpFor: readonly Ip[] } | "neighbour-advertisements";
+
+export const INSTRUCTION_BYTES = 8;
+
+type Instruction = readonly [code: number, skipIfTrue: number, skipIfFalse: number, operand: number];
+
+const LOAD = { word: 0x20, half: 0x28, byte: 0x30 } as const;
+const JUMP = { equal: 0x15, greater: 0x25 } as const;
+const RETURN = 0x06;
+const ACCEPT: Instruction = [RETURN, 0, 0, 0xffffffff];
+const DROP: Instruction = [RETURN, 0, 0, 0];
+
+/** Loads from these offsets give facts about the packet rather than its bytes. */
+const SKF_AD_PKTTYPE = 0xfffff004;
+const SKF_AD_IFINDEX = 0xfffff008;
+const PACKET_HOST = 0;
+/** The types above are frames for another host, outgoing ones and looped-back ones. */
+const PACKET_MULTICAST = 2;
+
+export function frameFilter(link: number, accept: FrameFilter): Buffer {
+  return assemble([
+    load("word", SKF_AD_PKTTYPE),
+    ...when("greater", PACKET_MULTICAST, [DROP]),
+    // A socket on a link is also handed what arrives for the VLANs and macvlans on top of it.
+    load("word", SKF_AD_IFINDEX),
+    ...unless("equal", link, [DROP]),
+    ...contentFilter(accept),
+  ]);
+}
+
+/** Passes every rtnetlink notification but those for routes other than the main table's defaults. */
+export function changeFilter(): Buffer {
+  const defaultsOnly = [
+    load("byte", NETLINK_HEADER_BYTES + ROUTE_OFFSET.prefix),
+    ...unless("equal", 0, [DROP]),
+    load("byte", NETLINK_HEADER_BYTES + ROUTE_OFFSET.table),
+    ...unless("equal", RT_TABLE_MAIN, [DROP]),
+    ACCEPT,
+  ];
+  return assemble([
+    // The low byte comes first, and every rtnetlink type fits in it.
+    load("byte", NETLINK_TYPE_OFFSET),
+    ...when("equal", RTM_NEWROUTE, defaultsOnly),
+    ...when("equal", RTM_DELROUTE, defaultsOnly),
+    ACCEPT,
+  ]);
+}
+
+function contentFilter(accept: FrameFilter): Instruction[] {
+  if (accept === "all") return [ACCEPT];
+  if (accept === "neighbour-advertisements") {
+    return [
+      load("byte", ETHERNET_HEADER_BYTES + IPV6_NEXT_HEADER_OFFSET),
+      ...unless("equal", IPPROTO_ICMPV6, [DROP]),
+      load("byte", ETHERNET_HEADER_BYTES + IPV6_HEADER_BYTES),
+      ...unless("equal", ICMPV6_TYPE.advertisement, [DROP]),
+      ACCEPT,
+    ];
+  }
+  const senders = accept.arpFor.filter((address) => familyOf(address) === 4);
+  return [
+    load("word", ETHERNET_HEADER_BYTES + ARP_OFFSET.senderIp),
+    ...senders.flatMap((address) => when("equal", ipToBytes(address).readUInt32BE(0), [ACCEPT])),
+    load("word", SKF_AD_PKTTYPE),
+    ...unless("equal", PACKET_HOST, [DROP]),
+    load("half", ETHERNET_HEADER_BYTES + ARP_OFFSET.operation),
+    ...unless("equal", ARP_REPLY, [DROP]),
+    ACCEPT,
+  ];
+}
+
+/** A load beyond the packet's end drops it. */
+function load(size: keyof typeof LOAD, offset: number): Instruction {
+  return [LOAD[size], 0, 0, offset];
+}
+
+function when(test: keyof typeof JUMP, value: number, body: readonly Instruction[]): Instruction[] {
+  return [[JUMP[test], 0, body.length, value], ...body];
+}
+
+function unless(test: keyof typeof JUMP, value: number, body: readonly Instruction[]): Instruction[] {
+  return [[JUMP[test], body.length, 0, value], ...body];
+}
+
+function assemble(program: readonly Instruction[]): Buffer {
+  const bytes = Buffer.alloc(program.length * INSTRUCTION_BYTES);
+  for (const [index, [code, skipIfTrue, skipIfFalse, operand]] of program.entries()) {
+    const at = index * INSTRUCTION_BYTES;
+    bytes.writeUInt16LE(code, at);
+    bytes.writeUInt8(skipIfTrue, at + 2);
+    bytes.writeUInt8(skipIfFalse, at + 3);
+    bytes.writeUInt32LE(operand, at + 4);
+  }
+  return bytes;
+}
