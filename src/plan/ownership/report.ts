@@ -1,0 +1,97 @@
+import type { Mac } from "../../base/address.ts";
+import type { Stance, Tenure } from "../../proto/hello.ts";
+import type { Context } from "./context.ts";
+import { Holder } from "./holder.ts";
+import { byRank, type Rank } from "./rank.ts";
+import type { Standby } from "./standby.ts";
+import type { LinkFacts, Verdict, Wait } from "./types.ts";
+
+export interface MemberReport extends Rank {
+  readonly mac: Mac;
+  readonly stance: Stance;
+}
+
+/** One node's view of the address, as of its last step. */
+export interface Report {
+  readonly state: "listening" | "standby" | "blocked" | "claiming" | "holding";
+  /** Undefined while claiming or holding. */
+  readonly wait: Wait | undefined;
+  /** `tenure` is known of a member that we hear, and not of kube-vip. */
+  readonly holder: { readonly node: string; readonly tenure: Tenure | undefined } | undefined;
+  readonly successor: string | undefined;
+  /** This node included, in the order of succession. */
+  readonly members: readonly MemberReport[];
+  readonly drained: readonly string[];
+  readonly health: Verdict | undefined;
+  readonly link: LinkFacts;
+  readonly lease:
+    | { readonly holder: string; readonly confirmed: boolean; readonly decides: "no" | "strict" | "unheard" }
+    | undefined;
+  readonly alone: boolean;
+  readonly bystanders: readonly Mac[];
+  /** Another daemon that uses this node's name. */
+  readonly twin: Mac | undefined;
+}
+
+const BLOCKED: ReadonlySet<Wait["code"]> = new Set([
+  "link",
+  "isolated",
+  "port-open",
+  "lease-needed",
+  "other-cluster",
+  "foreign",
+]);
+
+export function reportOf(context: Context, role: Standby | Holder, twin: Mac | undefined): Report {
+  const { roster, lease, link } = context;
+  const wait = role instanceof Holder ? undefined : role.wait;
+  const holding = role instanceof Holder && role.holding;
+  const stance: Stance = !wait
+    ? holding
+      ? "holding"
+      : "claiming"
+    : link.state === "up" && !context.stopping
+      ? "standby"
+      : "out";
+  const members = [
+    { ...context.rank, mac: link.mac, stance },
+    ...roster.live().map((member) => ({ ...roster.rankOf(member), mac: member.mac, stance: member.hello.stance })),
+  ].sort(byRank);
+  return {
+    state: !wait
+      ? holding
+        ? "holding"
+        : "claiming"
+      : wait.code === "listening"
+        ? "listening"
+        : BLOCKED.has(wait.code)
+          ? "blocked"
+          : "standby",
+    wait,
+    holder: holderOf(context, role),
+    successor: members.find((member) => member.stance === "standby")?.node,
+    members,
+    drained: context.drains.records.filter(({ drained }) => drained).map(({ node }) => node),
+    health: context.health.verdict,
+    link,
+    lease: lease && {
+      holder: lease.holder,
+      confirmed: holding && lease.confirmed,
+      decides: lease.options.strict ? "strict" : context.leaseBound ? "unheard" : "no",
+    },
+    alone: role instanceof Holder && role.alone,
+    bystanders: context.bystanders,
+    twin,
+  };
+}
+
+function holderOf({ clock, config }: Context, role: Standby | Holder): Report["holder"] {
+  if (role instanceof Holder) return role.holding ? { node: config.node, tenure: role.tenure } : undefined;
+  const { holder: lead, wait } = role;
+  if (!lead)
+    return wait.code === "lease-held" || wait.code === "holder-unheard"
+      ? { node: wait.node, tenure: undefined }
+      : undefined;
+  const tenure = lead.hello?.tenure;
+  return { node: lead.claim.node, tenure: tenure && { ...tenure, forMs: tenure.forMs + clock.since(lead.aliveAt) } };
+}
