@@ -1,0 +1,151 @@
+import type { Layer } from "../inputs.ts";
+import { type Given, type Parsed, quote, type Report } from "../report.ts";
+import { boolean, integer, notSupported } from "../values/basic.ts";
+import { annotations, namespace } from "../values/kubernetes.ts";
+import { listener } from "../values/network.ts";
+import { reportNearMisses } from "./near-misses.ts";
+import { type KubeVipInputs, readSources, type Sources } from "./sources.ts";
+import { KUBE_VIP_SETTINGS, type KubeVipSetting, OTHER_MODES, READ, SERVICES } from "./table.ts";
+import { parseLogLevel, parseSubnet } from "./values.ts";
+
+/** What only kube-vip's settings can say. */
+export interface KubeVipExtras {
+  readonly leftoverPrefixes: readonly number[];
+  readonly fallbackNamespace: string;
+  readonly leaseAnnotations: Readonly<Record<string, string>>;
+  readonly healthPort: number | undefined;
+}
+
+export const NO_EXTRAS: KubeVipExtras = {
+  leftoverPrefixes: [],
+  fallbackNamespace: "kube-system",
+  leaseAnnotations: {},
+  healthPort: undefined,
+};
+
+export interface KubeVipReading {
+  readonly layer: Layer;
+  readonly extras: KubeVipExtras;
+  /** The report already has an error that accounts for a missing VIP. */
+  readonly explainsNoVip: boolean;
+}
+
+type Found = Sources["given"];
+
+const MIN_ARP_RATE_MS = 500;
+
+/** Translates kube-vip's variables, flags and file. With `hasOwnVip`, a buoy setting has named the address. */
+export function readKubeVip(
+  inputs: KubeVipInputs,
+  { hasOwnVip }: { hasOwnVip: boolean },
+  report: Report,
+): KubeVipReading {
+  const { given: found, fileIsUnreadable } = readSources(inputs, report);
+  const value = <T>(setting: KubeVipSetting, parse: (text: string) => Parsed<T>): T | undefined => {
+    const given = found.get(setting);
+    return given && report.take(given.source, parse(given.text));
+  };
+
+  const on = refuseUnbuilt(found, report);
+  const wantsServices = on.has(SERVICES);
+  const controlPlane = value(READ.controlPlane, boolean.parse) ?? !wantsServices;
+  const arp = value(READ.arp, boolean.parse) ?? true;
+  if (!controlPlane && !wantsServices && !hasOwnVip)
+    refuseOff(found.get(READ.controlPlane), "nothing to serve", report);
+  if (!arp && !OTHER_MODES.some((mode) => on.has(mode)))
+    refuseOff(found.get(READ.arp), "no way to announce the VIP", report);
+
+  const layer: Layer = {
+    vip: controlPlane ? (found.get(READ.address) ?? found.get(READ.oldAddress)) : undefined,
+    kubeconfig: kubeconfig(found.get(READ.kubeconfig), inputs, report),
+    "announce-every": arpRate(found.get(READ.arpRate), report),
+    "log-level": rewritten(found.get(READ.logLevel), value(READ.logLevel, parseLogLevel)),
+    listen: metrics(found, inputs, report),
+  };
+  for (const [{ use }, given] of found) if (use.kind === "read" && use.as) layer[use.as] = given;
+
+  const extras: KubeVipExtras = {
+    leftoverPrefixes: value(READ.subnet, parseSubnet) ?? NO_EXTRAS.leftoverPrefixes,
+    fallbackNamespace: value(READ.namespace, namespace.parse) ?? NO_EXTRAS.fallbackNamespace,
+    leaseAnnotations: value(READ.annotations, annotations.parse) ?? NO_EXTRAS.leaseAnnotations,
+    healthPort: value(READ.healthPort, integer("port", 0, 65535).parse) || undefined,
+  };
+  warnOfDifferences(found, extras, report);
+  reportNearMisses(inputs.env, report);
+  return { layer, extras, explainsNoVip: fileIsUnreadable || !controlPlane };
+}
+
+function isOn(given: Given | undefined, report: Report): given is Given {
+  return given !== undefined && report.take(given.source, boolean.parse(given.text)) === true;
+}
+
+/** Returns the unbuilt features that are switched on. */
+function refuseUnbuilt(found: Found, report: Report): Set<KubeVipSetting> {
+  const on = new Set<KubeVipSetting>();
+  for (const setting of KUBE_VIP_SETTINGS) {
+    const given = found.get(setting);
+    if (setting.use.kind !== "unbuilt" || !isOn(given, report)) continue;
+    on.add(setting);
+    report.take(given.source, notSupported(setting.use.note, "Set it to false, or keep kube-vip where you need it."));
+  }
+  return on;
+}
+
+function refuseOff(given: Given | undefined, lack: string, report: Report): void {
+  if (given) report.error(given.source, `it is false, which leaves ${lack}`, "Set it to true.");
+}
+
+function rewritten(given: Given | undefined, text: string | undefined): Given | undefined {
+  return given && text !== undefined ? { ...given, text } : undefined;
+}
+
+/** Manifests name the file's path on the host here, while the pod has it mounted at the default path. */
+function kubeconfig(given: Given | undefined, { files }: KubeVipInputs, report: Report): Given | undefined {
+  if (given === undefined || given.text === READ.kubeconfig.deadKey[1]) return undefined;
+  if (files.exists(given.text)) return given;
+  const message = `${quote(given.text)} does not exist, so the usual places are tried, as kube-vip does`;
+  report.warn(given.source, message, "To wait for that file, name it with BUOY_KUBECONFIG.");
+  return undefined;
+}
+
+function arpRate(given: Given | undefined, report: Report): Given | undefined {
+  if (given === undefined || !(Number(given.text) < MIN_ARP_RATE_MS)) return given;
+  const fix = `Give ${MIN_ARP_RATE_MS} ms or more.`;
+  report.warn(given.source, `${quote(given.text)} is too short, so the default applies, as in kube-vip`, fix);
+  return undefined;
+}
+
+function metrics(found: Found, { flags }: KubeVipInputs, report: Report): Given | undefined {
+  const given = found.get(READ.metrics) ?? found.get(READ.oldMetrics);
+  if (given === undefined) {
+    const emptied = [READ.metrics.flag, READ.oldMetrics.flag].find((flag) => flags[flag]?.at(-1)?.trim() === "");
+    return emptied && { text: "off", source: { kind: "flag", name: `--${emptied}` } };
+  }
+  const parsed = listener.parse(given.text);
+  if (parsed.ok) return given;
+  // kube-vip only logs that it cannot listen, so manifests with such values are in use.
+  report.warn(given.source, `${parsed.message}, so metrics are not served`, parsed.fix);
+  return rewritten(given, "off");
+}
+
+function warnOfDifferences(found: Found, { leftoverPrefixes }: KubeVipExtras, report: Report): void {
+  const subnet = found.get(READ.subnet);
+  if (subnet && leftoverPrefixes.some((prefix) => prefix !== 32 && prefix !== 128)) {
+    const fix = "If the node has no address of its own on that subnet, give it one, or a route.";
+    report.warn(subnet.source, "buoy adds the VIP as a /32 or /128, so it brings no route to a subnet", fix);
+  }
+  const preserve = found.get(READ.preserve);
+  if (isOn(preserve, report)) {
+    const fix = "Remove it: unless --strict is set, the VIP stays up through an API outage anyway.";
+    report.warn(preserve.source, "buoy always removes the VIP when another node takes it", fix);
+  }
+  const balancer = found.get(READ.loadBalancer);
+  if (!isOn(balancer, report)) return;
+  const message = "balancing is not supported by this release, so the holder's API server takes every connection";
+  report.warn(balancer.source, message, "The VIP works without it. Set it to false to end this warning.");
+  const lbPort = found.get(READ.loadBalancerPort);
+  if (lbPort && lbPort.text !== (found.get(READ.port)?.text ?? READ.port.deadKey[1])) {
+    const fix = "Point clients at the API server's own port.";
+    report.warn(lbPort.source, `buoy does not listen on port ${quote(lbPort.text)} of the VIP`, fix);
+  }
+}

@@ -1,0 +1,79 @@
+import { swallowedFlag } from "../flags.ts";
+import type { Inputs } from "../inputs.ts";
+import type { Given, Report, Source } from "../report.ts";
+import { closest } from "../suggest.ts";
+import { type Mapping, readYamlFile, type Tree } from "../yaml-file.ts";
+import { KUBE_VIP_SETTINGS, type KubeVipSetting, READ } from "./table.ts";
+
+export type KubeVipInputs = Pick<Inputs, "flags" | "env" | "files">;
+
+export interface Sources {
+  /** The winning value of each setting that has one. */
+  readonly given: ReadonlyMap<KubeVipSetting, Given>;
+  readonly fileIsUnreadable: boolean;
+}
+
+const KEYS = KUBE_VIP_SETTINGS.flatMap(({ key }) => key ?? []);
+
+/** Jinja renders a variable without a value as `None` or `null`. */
+function cleaned(text: string | undefined, source: Source): Given | undefined {
+  const trimmed = text?.trim() ?? "";
+  return /^(|None|null)$/.test(trimmed) ? undefined : { text: trimmed, source };
+}
+
+function fromFlag({ flag, short }: KubeVipSetting, { flags }: KubeVipInputs, report: Report): Given | undefined {
+  const value = flag && flags[flag]?.at(-1);
+  if (!flag || !value || swallowedFlag(flag, value, report)) return undefined;
+  // Go's flag parser reads `-n=x` as `-n x`.
+  return cleaned(short ? value.replace(/^=/, "") : value, { kind: "flag", name: `--${flag}` });
+}
+
+function fromVariable({ variable }: KubeVipSetting, { env }: KubeVipInputs): Given | undefined {
+  return variable === undefined ? undefined : cleaned(env[variable], { kind: "variable", name: variable });
+}
+
+function textOf(setting: KubeVipSetting, value: Tree): string | undefined {
+  if (typeof value === "string") return value;
+  if (setting !== READ.annotations || !(value instanceof Map)) return undefined;
+  return JSON.stringify(Object.fromEntries([...value].map(([key, entry]) => [key, entry.value])));
+}
+
+/** Keys match in any case, and unknown ones are dropped, as in kube-vip. */
+function fromFile(path: string, file: Mapping, report: Report): Map<KubeVipSetting, Given> {
+  const found = new Map<KubeVipSetting, Given>();
+  for (const [name, { line, value }] of file) {
+    const source: Source = { kind: "file", path, line, name };
+    const lower = name.toLowerCase();
+    const setting = KUBE_VIP_SETTINGS.find(({ key, deadKey }) => (key ?? deadKey?.[0])?.toLowerCase() === lower);
+    if (setting === undefined) {
+      const meant = closest(name, KEYS);
+      if (meant) report.warn(source, "kube-vip has no such key, so it is ignored", `Did you mean ${meant}?`);
+    } else if (setting.deadKey) {
+      // Obeying it would put buoy on another Lease or port than the kube-vip that it replaces.
+      if (value === "" || value === setting.deadKey[1]) continue;
+      const instead = setting.variable ? `the variable ${setting.variable}` : `the flag --${setting.flag}`;
+      report.warn(source, "kube-vip does not act on this key, and neither does buoy", `Set ${instead} instead.`);
+    } else {
+      const text = textOf(setting, value);
+      if (text === undefined) report.error(source, "it takes a single value", `Write ${name}: VALUE.`);
+      const given = cleaned(text, source);
+      if (given) found.set(setting, given);
+    }
+  }
+  return found;
+}
+
+/** kube-vip's precedence: variable, flag, file. The file also replaces a flag that is false or 0. */
+export function readSources(inputs: KubeVipInputs, report: Report): Sources {
+  const flags = new Map(KUBE_VIP_SETTINGS.map((setting) => [setting, fromFlag(setting, inputs, report)]));
+  const path = flags.get(READ.configFile);
+  const file = path && readYamlFile(path, inputs.files, report);
+  const inFile = file && fromFile(path.text, file, report);
+  const given = new Map<KubeVipSetting, Given>();
+  for (const [setting, flag] of flags) {
+    const isZero = flag === undefined || /^(0|f|false)$/i.test(flag.text);
+    const winner = fromVariable(setting, inputs) ?? (isZero ? inFile?.get(setting) : undefined) ?? flag;
+    if (winner) given.set(setting, winner);
+  }
+  return { given, fileIsUnreadable: path !== undefined && file === undefined };
+}

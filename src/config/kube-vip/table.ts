@@ -1,0 +1,207 @@
+import type { Name } from "../schema.ts";
+
+/** What buoy does with a setting of kube-vip's. */
+export type Use =
+  /** It takes effect: as the text of the setting `as`, or else through code in read.ts. */
+  | { readonly kind: "read"; readonly note: string; readonly as?: Name }
+  /** It switches on the feature in `note`, and that stops the start. */
+  | { readonly kind: "unbuilt"; readonly note: string }
+  /** It is accepted whatever it holds, and its value is never shown. `note` says why. */
+  | { readonly kind: "ignored"; readonly note: string };
+
+export interface KubeVipSetting {
+  readonly variable?: string;
+  /** Without the dashes. */
+  readonly flag?: string;
+  readonly short?: string;
+  /** The flag needs no value. */
+  readonly isSwitch?: true;
+  /** Its key in `--config-file`. */
+  readonly key?: string;
+  /** A key that looks right, but that kube-vip's merge never lets win over the default given here. */
+  readonly deadKey?: readonly [key: string, builtIn: string];
+  readonly use: Use;
+}
+
+const as = (name: Name): Use => ({ kind: "read", as: name, note: `As buoy's --${name}` });
+const read = (note: string): Use => ({ kind: "read", note });
+const unbuilt = (note: string): Use => ({ kind: "unbuilt", note });
+
+// biome-ignore format: a table reads best with one row on a line
+export const READ = {
+  address: { variable: "address", flag: "address", key: "address", use: read("The VIP, or one of each family. Beats vip_address") },
+  oldAddress: { variable: "vip_address", flag: "vip", key: "vip", use: read("The VIP, under its older name") },
+  controlPlane: { variable: "cp_enable", flag: "controlplane", isSwitch: true, key: "enableControlPlane", use: read("False leaves nothing to serve, and stops the start") },
+  arp: { variable: "vip_arp", flag: "arp", isSwitch: true, key: "enableARP", use: read("False leaves no way to announce, and stops the start") },
+  interface: { variable: "vip_interface", flag: "interface", key: "interface", use: as("interface") },
+  subnet: { variable: "vip_subnet", flag: "vipSubnet", key: "vipSubnet", use: read("Helps to recognise a VIP that kube-vip left behind. buoy's own is always a /32 or /128") },
+  port: { variable: "port", flag: "port", deadKey: ["port", "6443"], use: as("port") },
+  nodeName: { variable: "vip_nodename", flag: "nodeName", key: "nodeName", use: as("node-name") },
+  arpRate: { variable: "vip_arpRate", deadKey: ["arpBroadcastRate", "3000"], use: read("As buoy's --announce-every, in ms. Below 500 means 3000") },
+  namespace: { variable: "cp_namespace", flag: "namespace", short: "n", deadKey: ["namespace", "kube-system"], use: read("The Lease's namespace, where neither its name nor a ServiceAccount gives one") },
+  apiServer: { variable: "kubernetes_addr", deadKey: ["kubernetesAddr", ""], use: as("api-server") },
+  kubeconfig: { variable: "k8s_config_file", flag: "k8sConfigPath", deadKey: ["k8sConfigFile", "/etc/kubernetes/admin.conf"], use: read("As buoy's --kubeconfig, if the file exists") },
+  electionType: { flag: "leaderElectionType", deadKey: ["leaderElectionType", "kubernetes"], use: as("election") },
+  leaseName: { variable: "vip_leasename", flag: "leaseName", deadKey: ["leaseName", "plndr-cp-lock"], use: as("lease-name") },
+  leaseDuration: { variable: "vip_leaseduration", flag: "leaseDuration", deadKey: ["leaseDuration", "15"], use: as("lease-duration") },
+  renewDeadline: { variable: "vip_renewdeadline", flag: "leaseRenewDuration", deadKey: ["renewDeadline", "10"], use: as("renew-deadline") },
+  retryPeriod: { variable: "vip_retryperiod", flag: "leaseRetry", deadKey: ["retryPeriod", "2"], use: as("retry-period") },
+  annotations: { variable: "vip_leaseannotations", key: "leaseAnnotations", use: read("Annotations for the Lease, as a JSON object") },
+  metrics: { variable: "prometheus_server", flag: "prometheusHTTPServer", deadKey: ["prometheusHTTPServer", ":2112"], use: read("As buoy's --listen. An empty flag means off; an empty variable does not") },
+  healthPort: { variable: "health_check_port", flag: "healthCheckPort", key: "healthCheckPort", use: read("A second listener, on every address") },
+  logLevel: { variable: "vip_loglevel", flag: "log", key: "logging", use: read("On either of kube-vip's scales: below 0, 5 and 6 are debug; 0 and 4 info; 1 to 3 warn; above 6 error") },
+  loadBalancer: { variable: "lb_enable", flag: "enableLoadBalancer", isSwitch: true, key: "enableLoadBalancer", use: read("True draws a warning: the holder's own API server takes every connection") },
+  loadBalancerPort: { variable: "lb_port", flag: "lbPort", use: read("With lb_enable, draws a warning if it differs from port") },
+  preserve: { variable: "vip_preserve_on_leadership_loss", flag: "preserveVipOnLeadershipLoss", isSwitch: true, key: "preserveVipOnLeadershipLoss", use: read("True draws a warning: buoy removes the VIP when another node takes it") },
+  configFile: { flag: "config-file", use: read("kube-vip's own file of settings, in YAML or JSON") },
+  oldMetrics: { flag: "promethuesHTTPServer", use: read("--prometheusHTTPServer, as old releases spelled it") },
+} as const satisfies Record<string, KubeVipSetting>;
+
+// biome-ignore format: a table reads best with one row on a line
+export const SERVICES = { variable: "svc_enable", flag: "services", isSwitch: true, key: "enableServices", use: unbuilt("serving LoadBalancer Services") } as const;
+
+// biome-ignore format: a table reads best with one row on a line
+export const OTHER_MODES: readonly KubeVipSetting[] = [
+  { variable: "bgp_enable", flag: "bgp", isSwitch: true, key: "enableBGP", use: unbuilt("BGP") },
+  { variable: "vip_routingtable", flag: "table", isSwitch: true, key: "enableRoutingTable", use: unbuilt("routing-table mode") },
+  { variable: "vip_wireguard", flag: "wireguard", isSwitch: true, key: "enableWireguard", use: unbuilt("WireGuard mode") },
+];
+
+// biome-ignore format: a table reads best with one row on a line
+const OTHER_FEATURES: readonly KubeVipSetting[] = [
+  { variable: "vip_ddns", flag: "ddns", isSwitch: true, key: "ddns", use: unbuilt("getting the VIP by DHCP (DDNS)") },
+  { variable: "enable_node_labeling", flag: "enableNodeLabeling", isSwitch: true, key: "enableNodeLabeling", use: unbuilt("labelling the holder's Node") },
+  { variable: "enable_upnp", use: unbuilt("UPnP") },
+  { variable: "enableUPNP", use: unbuilt("UPnP") },
+  { variable: "vip_packet", flag: "metal", isSwitch: true, use: unbuilt("Equinix Metal") },
+];
+
+type Spelling = readonly [variable: string | undefined, flag?: string, shape?: "switch"];
+
+function ignored(note: string, spellings: readonly Spelling[]): KubeVipSetting[] {
+  const use: Use = { kind: "ignored", note };
+  return spellings.map(([variable, flag, shape]) => ({ variable, flag, isSwitch: shape && true, use }));
+}
+
+const IGNORED: readonly KubeVipSetting[] = [
+  ...ignored("Needless: buoy always elects, finds the local API server, follows the link's state and skips DAD", [
+    ["vip_leaderelection", "leaderElection", "switch"],
+    ["cp_detect", "autodetectcp", "switch"],
+    ["vip_loseleadership", "loseLeadership", "switch"],
+    ["vip_loseleadership_timeout_seconds", "loseLeadershiptTimeoutSeconds"],
+    ["vip_allow_interface_not_up", "allowInterfaceNotUp", "switch"],
+    ["vip_interfaceloglobal", "loInterfaceGlobalScope", "switch"],
+    ["vip_skipdad"],
+  ]),
+  ...ignored("Only for Services", [
+    ["vip_servicesinterface", "serviceInterface"],
+    ["svc_election", "servicesElection", "switch"],
+    ["svc_leasename", "servicesLeaseName"],
+    ["svc_namespace"],
+    ["per_service_election_on_demand", "perServiceElectionOnDemand", "switch"],
+    ["lb_class_only", "lbClassOnly", "switch"],
+    ["lb_class_name", "lbClassName"],
+    ["lb_class_legacy_handling", "lbClassNameLegacyHandling", "switch"],
+    ["disable_service_updates", "disableServiceUpdates", "switch"],
+    ["enable_endpoints", "enableEndpoints", "switch"],
+    ["enable_service_security", "onlyAllowTrafficServicePorts", "switch"],
+    ["mirror_dest_interface", "mirrorDestInterface"],
+    ["egress_podcidr"],
+    ["egress_servicecidr"],
+    ["egress_withnftables", "egressWithNftables", "switch"],
+    ["egress_enableinternalsnat"],
+    ["egress_clean"],
+    ["EGRESS_CLEAN"],
+    ["instance_name", "instanceName"],
+    ["INSTANCE_NAME"],
+    [undefined, "debounceTime"],
+  ]),
+  ...ignored("Only for BGP", [
+    ["bgp_routerid", "bgpRouterID"],
+    ["bgp_routerinterface"],
+    ["bgp_as", "localAS"],
+    ["bgp_peers", "bgppeers"],
+    ["bgp_peeraddress", "peerAddress"],
+    ["bgp_peeras", "peerAS"],
+    ["bgp_peerpass", "peerPass"],
+    ["bgp_multihop", "multihop", "switch"],
+    ["bgp_sourceif", "sourceIF"],
+    ["bgp_sourceip", "sourceIP"],
+    ["bgp_hold_time", "bgpHoldTimer"],
+    ["bgp_keepalive_interval", "bgpKeepAliveInterval"],
+    ["bgp_attach_ip_to_interface", "bgpAttachIPToInterface", "switch"],
+    ["mpbgp_nexthop"],
+    ["mpbgp_ipv4"],
+    ["mpbgp_ipv6"],
+    ["annotation", "annotations"],
+    ["zebra_enable", "zebra", "switch"],
+    ["zebra_url", "zebraUrl"],
+    ["zebra_version", "zebraVersion"],
+    ["zebra_software_name", "zebraSoftwareName"],
+  ]),
+  ...ignored("Only for routing-table mode", [
+    ["vip_routingtableid", "tableID"],
+    ["vip_routingtabletype", "tableType"],
+    ["vip_routingprotocol", "routingProtocol"],
+    ["vip_cleanroutingtable", "cleanRoutingTable", "switch"],
+  ]),
+  ...ignored("Only for BGP and routing-table mode. buoy's own check is --check", [
+    ["control_plane_health_check_address", "controlPlaneHealthCheckAddress"],
+    ["control_plane_health_check_period_seconds", "controlPlaneHealthCheckPeriodSeconds"],
+    ["control_plane_health_check_timeout_seconds", "controlPlaneHealthCheckTimeoutSeconds"],
+    ["control_plane_health_check_failure_threshold", "controlPlaneHealthCheckFailureThreshold"],
+    ["control_plane_health_check_ca_path", "controlPlaneHealthCheckCAPath"],
+  ]),
+  ...ignored("Only for balancing with IPVS", [
+    ["lb_fwdmethod", "lbForwardingMethod"],
+    ["backend_health_check_interval"],
+  ]),
+  ...ignored("Only for DNS names and DHCP", [
+    ["dns_mode", "dnsMode"],
+    ["dhcp_mode", "dhcpMode"],
+    ["dhcp_backoff_attempts", "dhcpBackoffAttempts"],
+  ]),
+  ...ignored("Only for the etcd election", [
+    [undefined, "etcdEndpoints"],
+    [undefined, "etcdCACert"],
+    [undefined, "etcdCert"],
+    [undefined, "etcdKey"],
+  ]),
+];
+
+/** Accepted like the rest, but never offered as what a misspelt name might mean. */
+export const RETIRED: readonly KubeVipSetting[] = ignored("Old names, which kube-vip no longer acts on", [
+  ["vip_cidr", "cidr"],
+  ["enable_endpointslices", "enableEndpointSlices", "switch"],
+  ["bgp_source_if"],
+  ["bgp_source_ip"],
+  [undefined, "metalKey"],
+  ["vip_packetproject", "metalProject"],
+  ["vip_packetprojectid", "metalProjectID"],
+  ["provider_config", "provider-config"],
+  ["lb_backendport"],
+  ["lb_backends"],
+  ["lb_bindtovip"],
+  ["lb_name"],
+  ["lb_type"],
+  ["vip_addpeerstolb"],
+  ["vip_localpeer"],
+  ["vip_peers"],
+  ["vip_remotepeers"],
+  ["vip_singlenode"],
+  ["vip_startleader"],
+  ["iptables_backend"],
+  ["vip_configmap"],
+  ["config_file"],
+  ["debounce_time"],
+]);
+
+/** Every variable and flag of `kube-vip manager`, up to v1.2.3. */
+export const KUBE_VIP_SETTINGS: readonly KubeVipSetting[] = [
+  ...Object.values(READ),
+  SERVICES,
+  ...OTHER_MODES,
+  ...OTHER_FEATURES,
+  ...IGNORED,
+  ...RETIRED,
+];
