@@ -23,15 +23,16 @@ function distance(a: string, b: string): number {
 /** The name that was probably meant, if one is close enough. */
 export function closest<Name extends string>(name: string, known: Iterable<Name>): Name | undefined {
   const typed = skeleton(name);
-  let limit = typed.length < 8 ? 1 : 2;
+  const limit = typed.length < 8 ? 1 : 2;
+  let bestScore = Number.POSITIVE_INFINITY;
   let best: Name | undefined;
   for (const candidate of known) {
     const meant = skeleton(candidate);
     if (Math.abs(meant.length - typed.length) > limit) continue;
     const edits = distance(typed, meant);
-    if (edits > limit) continue;
-    best = candidate;
-    limit = edits - 1;
+    // Between equals, a name that was cut short is the likelier slip.
+    const score = meant.startsWith(typed) ? edits - 0.5 : edits;
+    if (edits <= limit && score < bestScore) [best, bestScore] = [candidate, score];
   }
   return best;
 }

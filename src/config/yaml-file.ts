@@ -46,6 +46,27 @@ const SYNTAX: Partial<Record<ErrorCode, readonly [message: string, fix: string]>
   TAG_RESOLVE_FAILED: ["a value has a tag, such as !vault", "Write the value itself, in quotes if it starts with !."],
 };
 
+/** Text pasted from elsewhere, on which the parser's own diagnosis would mislead. */
+const PASTED: readonly (readonly [line: RegExp, message: string, fix: string])[] = [
+  [/^\s*```/, "the line is a Markdown fence", "Remove the lines with backticks."],
+  [/^\s*\/\//, "the line is a // comment", "Start comments with #."],
+  [/^[^#]*\u00a0/, "the line holds a no-break space", "Replace it with an ordinary space."],
+];
+
+function syntaxFault(text: string, line: number, code: ErrorCode): Unreadable {
+  // The parser may notice the fault a line before or after its cause.
+  const near = text
+    .split("\n")
+    .map((content, index) => ({ content, line: index + 1 }))
+    .slice(Math.max(0, line - 2), line + 1);
+  for (const [pattern, message, fix] of PASTED) {
+    const cause = near.find(({ content }) => pattern.test(content));
+    if (cause) return new Unreadable(cause.line, message, fix);
+  }
+  const [message, fix] = SYNTAX[code] ?? ["this is not valid YAML", QUOTE_IT];
+  return new Unreadable(line, message, fix);
+}
+
 function decode(bytes: Uint8Array): string {
   const buffer = Buffer.from(bytes);
   const [first, second] = buffer;
@@ -132,10 +153,7 @@ function parse(bytes: Uint8Array): Mapping {
       ({ code, pos }) => code === "TAG_RESOLVE_FAILED" && !STANDARD_TAG.test(text.slice(pos[0], pos[1])),
     );
     const fault = document.errors[0] ?? foreignTag;
-    if (fault) {
-      const [message, fix] = SYNTAX[fault.code] ?? ["this is not valid YAML", QUOTE_IT];
-      throw new Unreadable(lines.linePos(fault.pos[0]).line, message, fix);
-    }
+    if (fault) throw syntaxFault(text, lines.linePos(fault.pos[0]).line, fault.code);
     const tree = toTree(document, lines);
     if (tree === "") continue;
     const line = lines.linePos(document.contents?.range[0] ?? 0).line;

@@ -21,11 +21,19 @@ function cleaned(text: string | undefined, source: Source): Given | undefined {
   return /^(|None|null)$/.test(trimmed) ? undefined : { text: trimmed, source };
 }
 
-function fromFlag({ flag, short }: KubeVipSetting, { flags }: KubeVipInputs, report: Report): Given | undefined {
-  const value = flag && flags[flag]?.at(-1);
-  if (!flag || !value || swallowedFlag(flag, value, report)) return undefined;
+function fromFlag({ flag, short, use }: KubeVipSetting, { flags }: KubeVipInputs, report: Report): Given | undefined {
+  const values = flag === undefined ? [] : (flags[flag] ?? []);
+  const value = values.at(-1);
+  // An ignored flag may hold a password, so its value is never judged or shown.
+  if (!flag || !value || use.kind === "ignored" || swallowedFlag(flag, value, report)) return undefined;
+  const source: Source = { kind: "flag", name: `--${flag}` };
+  if (values.some((each) => each !== value)) {
+    const isAddress = flag === READ.address.flag || flag === READ.oldAddress.flag;
+    const fix = isAddress ? "Give both addresses in one value, with a comma between them." : "Give it once.";
+    report.warn(source, "it is repeated, and only the last counts, as in kube-vip", fix);
+  }
   // Go's flag parser reads `-n=x` as `-n x`.
-  return cleaned(short ? value.replace(/^=/, "") : value, { kind: "flag", name: `--${flag}` });
+  return cleaned(short ? value.replace(/^=/, "") : value, source);
 }
 
 function fromVariable({ variable }: KubeVipSetting, { env }: KubeVipInputs): Given | undefined {
