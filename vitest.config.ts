@@ -1,5 +1,7 @@
 import { defineConfig } from "vitest/config";
 
+const lab = { globalSetup: "test/lab/lib/global-setup.ts", testTimeout: 120_000, hookTimeout: 120_000 };
+
 export default defineConfig({
   test: {
     projects: [
@@ -10,7 +12,8 @@ export default defineConfig({
           testTimeout: 30_000,
         },
       },
-      { test: { name: "lab", include: ["test/lab/**/*.test.ts"], testTimeout: 120_000, hookTimeout: 120_000 } },
+      { test: { ...lab, name: "lab", include: ["test/lab/**/*.test.ts"], exclude: ["test/lab/full/**"] } },
+      { test: { ...lab, name: "full", include: ["test/lab/full/*.test.ts"], testTimeout: 30 * 60_000 } },
     ],
   },
 });

@@ -1,0 +1,13 @@
+export { setTimeout as sleep } from "node:timers/promises";
+export type { Child, Command, Outcome } from "../../../src/demo/child.ts";
+export { now } from "../../../src/demo/clock.ts";
+export type { Buoy, LogEntry } from "./buoy.ts";
+export type { Capture } from "./capture.ts";
+export { ARP, type Frame, HELLO, IPV4, IPV6 } from "./frame.ts";
+export type { Holders } from "./holders.ts";
+export type { Host } from "./host.ts";
+export type { Cluster } from "./kubernetes/cluster.ts";
+export { Lab, VIP4, VIP6 } from "./lab.ts";
+export type { Ping } from "./ping.ts";
+export type { Process } from "./process.ts";
+export { stays, until } from "./wait.ts";
