@@ -54,7 +54,7 @@ export async function checkApiServer(client: KubeClient, signal: AbortSignal): P
     const answer = await full;
     if (answer instanceof ApiError) {
       // A server that exits in mid-check has not lost its etcd.
-      return answer.kind === "timeout" ? { verdict: "degraded", detail: "no answer from its etcd" } : judge(answer);
+      return answer.kind === "timeout" ? { verdict: "degraded", detail: "not ready: etcd" } : judge(answer);
     }
     return answer.status >= 500 ? { verdict: "degraded", detail: failures(answer) } : judge(answer);
   } finally {
@@ -79,7 +79,9 @@ function judge(answer: Answer): ApiServerHealth {
 }
 
 function failures({ status, body }: Reply): string {
-  const names = Array.from(body.matchAll(/^\[-\]([\w./-]{1,80}) failed/gm), (match) => match[1]).sort();
+  const failed = Array.from(body.matchAll(/^\[-\]([\w./-]{1,80}) failed/gm), (match) => match[1]);
+  // From one check to the next, a lost etcd shows as either of its two checks, as both, or as a time-out.
+  const names = [...new Set(failed.map((name) => (name === "etcd-readiness" ? "etcd" : name)))].sort();
   if (names.length === 0) return `/readyz answers ${status}`;
   return `not ready: ${names.slice(0, MAX_NAMES).join(", ")}${names.length > MAX_NAMES ? " and more" : ""}`;
 }
