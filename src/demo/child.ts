@@ -1,6 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import { now } from "./clock.ts";
+import { SEARCH_PATH } from "./programs.ts";
 
 export type Command = readonly [program: string, ...args: string[]];
 export type Environment = Readonly<Record<string, string>>;
@@ -18,9 +19,6 @@ export interface Outcome {
   readonly stdout: string;
   readonly stderr: string;
 }
-
-/** An ordinary user's PATH leaves out the folders that hold `ip` and `nft`. */
-export const SEARCH_PATH = `${process.env.PATH ?? "/usr/bin:/bin"}:/usr/sbin:/sbin`;
 
 /** A process whose output is read by the line. It inherits no environment and no terminal. */
 export class Child {

@@ -17,13 +17,13 @@ sweep() {
   done
 }
 [ /proc/$$ -ef /proc/self ] || { echo "/proc belongs to another PID namespace" >&2; exit 1; }
+[ -x . ] || cd /
 sh -ec "$1" </dev/null || exit
 echo ready
 while read -r _; do sweep; echo swept; done
 sweep`;
 
 export interface NamespaceOptions {
-  /** The host name inside. */
   readonly name: string;
   /** Starts with a copy of that one's mounts, and in its user namespace. */
   readonly inside?: Namespace;
@@ -53,9 +53,8 @@ export class Namespace {
 
   static async create({ name, inside, rootless = false, setup = "" }: NamespaceOptions): Promise<Namespace> {
     const user = rootless ? ["--map-root-user"] : [];
-    const script = `hostname "$HOST"\n${setup}`;
-    const unshare: Command = ["unshare", ...user, "--net", "--mount", "--uts", "sh", "-c", KEEPER, "keeper", script];
-    const keeper = new Child(inside ? inside.#entering(unshare) : unshare, { HOST: name });
+    const unshare: Command = ["unshare", ...user, "--net", "--mount", "--uts", "sh", "-c", KEEPER, "keeper", setup];
+    const keeper = new Child(inside ? inside.#entering(unshare) : unshare);
     await keeper.next(/^ready$/);
     return new Namespace(name, keeper, inside ? inside.#rootless : rootless);
   }

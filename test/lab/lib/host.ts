@@ -93,7 +93,8 @@ export class Host {
   }
 
   static async create(site: Site, plan: HostPlan): Promise<Host> {
-    const namespace = await Namespace.create({ name: plan.name, setup: MOUNT_PROJECT + RESET_SYSCTLS });
+    const setup = [`hostname ${plan.name}`, MOUNT_PROJECT, RESET_SYSCTLS].join("\n");
+    const namespace = await Namespace.create({ name: plan.name, setup });
     const host = new Host(site, plan, namespace);
     try {
       for (const cable of plan.cables) await site.switch.addPort(cable.bridge, cable.port, namespace, cable);

@@ -4,8 +4,8 @@ import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { messageOf } from "../../../../src/base/errors.ts";
+import { findProgram } from "../../../../src/demo/programs.ts";
 import { PROJECT } from "../project.ts";
-import { findProgram } from "../requirements.ts";
 import { downloadReleases, KUBERNETES_PROGRAMS, KUBERNETES_VERSION, MAKERS, type Origins } from "./releases.ts";
 
 const NAMES = [...KUBERNETES_PROGRAMS, "etcd"] as const;
