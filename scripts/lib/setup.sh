@@ -68,7 +68,6 @@ node_from_makers() {
     *) die "Install Node.js 20.20 or later, and run this again." ;;
   esac
   need_programs curl=curl
-  need_packages ca-certificates
   local release=$NODE_RELEASES/v$NODE_VERSION stem=node-v$NODE_VERSION-linux-$arch staging=$1.partial
   say "Fetching Node.js from $release into $1"
   rm -rf "$1" "$staging"
@@ -92,6 +91,7 @@ need_node() {
   PATH=$home/bin:$PATH
   hash -r
   node_is_fit && return
+  need_packages ca-certificates
   node_from_conda "$home" || node_from_makers "$home"
   hash -r
   node_is_fit || die "The Node.js in $home does not run here. Install 20.20 or later, and run this again."
