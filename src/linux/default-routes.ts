@@ -14,7 +14,7 @@ import type { NetlinkClient } from "./netlink-client.ts";
 import { fromKernel } from "./netlink-socket.ts";
 
 const ATTEMPT: Attempt = { action: "list the default routes" };
-/** About a millisecond's worth. */
+/** A few milliseconds' worth. */
 const SMALL_TABLE_ROUTES = 1000;
 /** A namespace has no main table until its first route. */
 const NO_TABLE = ["ENOENT"];

@@ -11,9 +11,6 @@ export interface Reader {
 
 const READABLE = { readable: true };
 
-/** A handle that nothing refers to is collected, and stops without a word. */
-const live = new Set<unknown>();
-
 /**
  * Takes over `fd` and calls `readOne` whenever there is something to read, until it returns false for an empty
  * queue. `readOne` must read a pending socket error too, which clears it.
@@ -45,15 +42,14 @@ export function startReader(fd: number, readOne: () => boolean, onError: (error:
     }
   }
 
+  // A handle that nothing refers to is collected, and stops without a word. koffi keeps onPoll, which keeps this.
   const handle = koffi.node.poll(fd, READABLE, onPoll);
-  live.add(handle);
 
   return {
     drain,
     close(): void {
       if (!open) return;
       open = false;
-      live.delete(handle);
       handle.close();
       libc.close(fd);
     },

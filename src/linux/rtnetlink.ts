@@ -47,18 +47,24 @@ export interface WatchOptions {
 }
 
 const RTMGRP = { link: 0x1, ipv4Address: 0x10, ipv4Route: 0x40, ipv6Address: 0x100, ipv6Route: 0x400 } as const;
+/** At the least: a socket's first datagram is only a page long. */
+const ADDRESSES_IN_ONE_DATAGRAM = 32;
 
 export function openRtnetlink(): Rtnetlink {
   const client = createNetlinkClient(NETLINK_ROUTE);
+  const dumpAddresses = (link?: number): Address[] =>
+    client.query(addressesRequest(link), { action: "list the addresses" }, readAddresses);
+
   return {
     links: () => client.query(linksRequest(), { action: "list the links" }, readLinks),
     link: (index) =>
       tolerating(["ENODEV"], () => client.query(linksRequest(index), { action: `read link ${index}` }, readLinks)[0]),
     addresses(link?: number): Address[] {
-      const found = tolerating(["ENODEV"], () =>
-        client.query(addressesRequest(link), { action: "list the addresses" }, readAddresses),
-      );
-      return (found ?? []).filter((address) => link === undefined || address.link === link);
+      if (link === undefined) return dumpAddresses();
+      const quick = tolerating(["ENODEV"], () => dumpAddresses(link)) ?? [];
+      // A dump of one link is never marked as interrupted, so between two datagrams it can skip an address unnoticed.
+      const found = quick.length <= ADDRESSES_IN_ONE_DATAGRAM ? quick : dumpAddresses();
+      return found.filter((address) => address.link === link);
     },
     defaultRoutes: () => listDefaultRoutes(client),
     putFenced(link: number, address: Ip, validSeconds: number): void {
