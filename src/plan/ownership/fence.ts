@@ -49,7 +49,8 @@ export class Fence {
     const { clock, config, lease, leaseBound } = this.#context;
     if (!lease || !leaseBound) return config.fenceSeconds;
     const { durationSeconds } = lease.options;
-    const slackMs = Math.min(FENCE_SLACK_MS, (durationSeconds - config.fenceSeconds) * 1000 - 300);
+    // A 3 s Lease has no room for all the slack, since a lifetime under 2 s cannot be extended in time.
+    const slackMs = Math.min(FENCE_SLACK_MS, durationSeconds * 1000 - 2300);
     return Math.min(config.fenceSeconds, Math.floor(durationSeconds - (clock.since(lease.renewedAt) + slackMs) / 1000));
   }
 }

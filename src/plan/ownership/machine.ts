@@ -53,6 +53,10 @@ export class Ownership {
     return !lease?.mine || lease.failedAt > this.#stoppedAt || clock.due(this.#stoppedAt + STOP_MS.lease);
   }
 
+  isMember(mac: Mac): boolean {
+    return this.#context.roster.hasMac(mac);
+  }
+
   report(): Report {
     const twin = this.#twin && this.#context.clock.since(this.#twin.at) < 5000 ? this.#twin.mac : undefined;
     return reportOf(this.#context, this.#role, twin);
@@ -94,6 +98,9 @@ export class Ownership {
         if (event.mac === context.link.mac) break;
         if (context.config.vips.includes(event.address)) role.heardNeighbour(event.mac, event.kind === "announcement");
         else if (event.kind === "answer") context.contact.heardAnswer(event.address, event.mac);
+        break;
+      case "introduce":
+        context.rollCall();
         break;
       case "link":
         this.#relink(event.link);
@@ -195,7 +202,9 @@ export class Ownership {
     const holder = this.#role;
     const loss = holder.run();
     if (!loss) return undefined;
-    context.emit({ kind: "withdraw", reset: true });
+    // Connections survive a short gap, so they are spared while the address may come back here.
+    const mayReturn = loss.code === "fence-expired" || loss.code === "lease-unrenewed" || loss.code === "link-lost";
+    context.emit({ kind: "withdraw", reset: !mayReturn });
     if (loss.code === "lease-taken" || loss.code === "unheard") context.overruled();
     if (holder.holding) this.#voice.released(loss);
     this.#role = new Standby(context, { inherited: false, wasHolder: holder.holding && !("node" in loss) });

@@ -81,6 +81,8 @@ export type Event =
   | { readonly kind: "tick" }
   | { readonly kind: "hello"; readonly hello: Hello; readonly mac: Mac }
   | { readonly kind: "answer" | "announcement"; readonly address: Ip; readonly mac: Mac }
+  /** A signed hello came from a process that will be believed once it has heard from us. */
+  | { readonly kind: "introduce" }
   | { readonly kind: "link"; readonly link: LinkFacts }
   /** The address left the link, and not by our `withdraw`. */
   | { readonly kind: "stripped" }

@@ -1,0 +1,80 @@
+#!/usr/bin/env node
+import { fileURLToPath } from "node:url";
+import { Command, CommanderError, Option } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { OperatorError } from "../base/errors.ts";
+import { printable } from "../base/text.ts";
+import type { Mode } from "../config/schema.ts";
+import { createLog } from "../daemon/logger.ts";
+import { addDaemonOptions, loadSettings } from "./daemon-options.ts";
+import { drain, move } from "./moves.ts";
+import { showStatus } from "./status.ts";
+
+const program = new Command("buoy").description(manifest.description).version(manifest.version).exitOverride();
+
+function daemonCommand(mode: Mode, summary: string): void {
+  const command = program.command(mode).description(summary);
+  addDaemonOptions(command, mode);
+  command.action(async () => {
+    const { settings, warnings } = loadSettings(command, mode);
+    if (process.platform !== "linux")
+      throw new OperatorError("the daemon runs on Linux only", { fix: "Run it on the cluster's nodes." });
+    const log = createLog(settings.log, process.stderr);
+    for (const warning of warnings) log("warn", warning);
+    const { runDaemon } = await import("../daemon/daemon.ts");
+    await runDaemon(settings, log, manifest.version);
+  });
+}
+
+function clusterCommand(usage: string, summary: string): Command {
+  return program
+    .command(usage)
+    .description(summary)
+    .option("--kubeconfig <file>", "go through the API, not the daemon on this host")
+    .option("--lease-name <[namespace/]name>", "the Lease to use there (default: kube-system/plndr-cp-lock)");
+}
+
+daemonCommand("run", "share a virtual IP address among the hosts on a link");
+daemonCommand("manager", "the same, configured by kube-vip's variables and flags");
+clusterCommand("status", "show each address: holder, since when, why, successor")
+  .addOption(new Option("--format <format>", "the output").choices(["text", "json"]).default("text"))
+  .action(async (options) => {
+    process.exitCode = await showStatus(options);
+  });
+clusterCommand("move <address>", "hand an address to another node")
+  .option("--to <node>", "the node to take it (default: the successor)")
+  .action((address, options) => move(address, options));
+clusterCommand("drain <node>", "move addresses off a node, and keep them off").action((node, options) =>
+  drain(node, true, options),
+);
+clusterCommand("undrain <node>", "let a drained node hold addresses again").action((node, options) =>
+  drain(node, false, options),
+);
+program
+  .command("demo")
+  .description("watch a failover, in private network namespaces")
+  .action(async () => {
+    const { runDemo } = await import("../demo/demo.ts");
+    await runDemo({ program: fileURLToPath(import.meta.url) });
+  });
+
+/** Returns the exit status. Only our own bugs get a stack. */
+function report(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+  const known = error instanceof OperatorError;
+  const text = known
+    ? `${error.message}\nfix: ${error.fix}`
+    : `internal error: ${error instanceof Error ? error.stack : error}`;
+  process.stderr.write(`buoy: ${text.split("\n").map(printable).join("\n")}\n`);
+  return known ? error.exitStatus : 1;
+}
+
+// A reader that has gone away must not stop the daemon.
+for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+try {
+  await program.parseAsync();
+} catch (error) {
+  process.exitCode = report(error);
+}
+// Kept-alive connections would hold the process open.
+process.stdout.write("", () => process.exit());

@@ -1,0 +1,58 @@
+import { printable } from "../base/text.ts";
+import type { AddressStatus } from "../elect/status.ts";
+import { findGroups, type GroupOptions } from "./groups.ts";
+
+/** Returns the exit status: 1 if an address has no holder. */
+export async function showStatus(options: GroupOptions & { readonly format: string }): Promise<number> {
+  const groups = await Promise.all((await findGroups(options)).map((group) => group.status()));
+  const addresses = groups.flat();
+  const text =
+    options.format === "json"
+      ? JSON.stringify({ addresses }, undefined, 2)
+      : groups.map((all) => statusText(all, Date.now())).join("\n\n");
+  process.stdout.write(`${text}\n`);
+  return addresses.every(({ holder }) => holder !== null) ? 0 : 1;
+}
+
+/** The addresses of one group share everything but themselves. */
+export function statusText(all: readonly AddressStatus[], wallMs: number): string {
+  const [status] = all;
+  if (!status) return "";
+  const { holder, since, confirmed, local, members, drained } = status;
+  const lease =
+    confirmed === null || holder === null
+      ? ""
+      : confirmed
+        ? ", confirmed by the Lease"
+        : ", not confirmed by the Lease";
+  const rows: (readonly [string, string | null | false])[] = [
+    ["holder", `${holder ?? "nobody"}${lease}`],
+    ["since", since && `${since} (${age(wallMs - Date.parse(since))})`],
+    ["why", status.why],
+    ["fix", status.fix],
+    ["successor", status.successor ?? "none"],
+    ["decided by", status.decidedBy === "lease" ? "the Lease alone" : "hellos on the link"],
+    ["this node", local && `${local.node}, ${local.state} on ${local.interface}`],
+    ...members.map((member, index): readonly [string, string] => {
+      const width = Math.max(...members.map(({ node }) => node.length));
+      const facts = [
+        member.role.padEnd(8),
+        member.well ? "well  " : "unwell",
+        `preference ${member.preference}`,
+        member.mac,
+      ];
+      return [index === 0 ? "members" : "", [member.node.padEnd(width), ...facts].join("  ")];
+    }),
+    ["drained", drained.length > 0 && drained.join(", ")],
+    ...status.warnings.flatMap(({ message, fix }) => [["warning", message] as const, ["fix", fix ?? null] as const]),
+  ];
+  const lines = rows.flatMap(([label, value]) => (value ? [`  ${label.padEnd(10)}  ${printable(value)}`] : []));
+  return [all.map(({ address }) => address).join(", "), ...lines].join("\n");
+}
+
+function age(ms: number): string {
+  const seconds = Math.max(0, Math.floor(ms / 1000));
+  if (seconds < 120) return `${seconds} s`;
+  if (seconds < 7200) return `${Math.floor(seconds / 60)} min`;
+  return seconds < 172_800 ? `${Math.floor(seconds / 3600)} h` : `${Math.floor(seconds / 86_400)} days`;
+}

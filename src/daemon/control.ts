@@ -1,0 +1,103 @@
+// The daemon's local socket. It is abstract, so each network namespace has its own and a pod needs no mount.
+// An abstract socket has no file mode, so each end asks the kernel who the other is.
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { connect, createServer, type Server, type Socket } from "node:net";
+import * as z from "zod/mini";
+import { OperatorError } from "../base/errors.ts";
+import type { AddressStatus } from "../elect/status.ts";
+import { parseJson } from "../kube/json.ts";
+import { peerUid } from "../linux/peer.ts";
+
+const PREFIX = "buoy/1/";
+/** Node 20 pads a shorter name with zeros and later versions do not, so only a full one is the same to both. */
+const NAME_BYTES = 107;
+const LIMITS = { requestBytes: 4096, replyBytes: 1 << 20, connections: 32, sockets: 64, timeoutMs: 2000 };
+
+const name = z.string().check(z.refine((text) => Buffer.byteLength(text) <= 253));
+const REQUEST = z.union([
+  z.object({ command: z.literal("status") }),
+  z.object({ command: z.literal("move"), to: name }),
+  z.object({ command: z.literal("drain"), node: name, drained: z.boolean() }),
+]);
+export type ControlRequest = z.infer<typeof REQUEST>;
+type Reply = { readonly addresses: AddressStatus[] } | { readonly error: string; readonly fix: string };
+
+const isTrusted = (uid: number): boolean => uid === 0 || uid === process.geteuid?.();
+
+/** Anyone may ask for the status. Only root, and the daemon's own user, may give orders. */
+export async function serveControl(handle: (request: ControlRequest) => AddressStatus[]): Promise<Server> {
+  const answer = (line: string, socket: Socket): Reply => {
+    const request = REQUEST.safeParse(parseJson(line)).data;
+    if (!request)
+      return {
+        error: "the daemon does not understand the request",
+        fix: "Use the same release for the command and the daemon.",
+      };
+    if (request.command !== "status" && !isTrusted(peerUid(socket))) {
+      return { error: "only root may move an address or drain a node", fix: "Run the command with sudo." };
+    }
+    return { addresses: handle(request) };
+  };
+  const server = createServer((socket) => {
+    readLine(socket, LIMITS.requestBytes)
+      .then((line) => socket.end(`${JSON.stringify(answer(line, socket))}\n`))
+      .catch(() => socket.destroy());
+  });
+  server.maxConnections = LIMITS.connections;
+  // The random part keeps another user from taking the name first.
+  server.listen(`\0${`${PREFIX}${randomBytes(8).toString("hex")}`.padEnd(NAME_BYTES, "_")}`);
+  await once(server, "listening");
+  return server;
+}
+
+/** The sockets of the daemons in this network namespace. */
+export function findDaemons(): string[] {
+  const names = readFileSync("/proc/self/net/unix", "utf8").matchAll(new RegExp(`@(${PREFIX}[0-9a-f]{16}_+)$`, "gm"));
+  return [...new Set(Array.from(names, (match) => match[1] ?? ""))].slice(0, LIMITS.sockets);
+}
+
+/** Undefined if the socket is gone, or is another user's: anyone can listen under such a name. */
+export async function askDaemon(socketName: string, request: ControlRequest): Promise<AddressStatus[] | undefined> {
+  const socket = connect(`\0${socketName}`);
+  try {
+    const line = readLine(socket, LIMITS.replyBytes);
+    line.catch(() => {});
+    try {
+      await once(socket, "connect");
+    } catch {
+      return undefined;
+    }
+    if (!isTrusted(peerUid(socket))) return undefined;
+    socket.write(`${JSON.stringify(request)}\n`);
+    const reply = parseJson(await line) as Reply;
+    if ("error" in reply) throw new OperatorError(reply.error, { fix: reply.fix });
+    return reply.addresses;
+  } finally {
+    socket.destroy();
+  }
+}
+
+function readLine(socket: Socket, maxBytes: number): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const silent = (): void =>
+      reject(
+        new OperatorError("the daemon on this host does not answer", {
+          fix: "Check that it is not stopped or starved of CPU.",
+        }),
+      );
+    const timer = setTimeout(() => socket.destroy(), LIMITS.timeoutMs);
+    let text = "";
+    socket.setEncoding("utf8");
+    socket.on("data", (chunk: string) => {
+      text += chunk;
+      if (text.length > maxBytes) socket.destroy();
+      else if (chunk.includes("\n")) resolve(text.slice(0, text.indexOf("\n")));
+    });
+    socket.on("error", silent).on("close", () => {
+      clearTimeout(timer);
+      silent();
+    });
+  });
+}

@@ -1,0 +1,54 @@
+import { createServer, type Server } from "node:http";
+import { hostPort } from "../base/address.ts";
+import { codeOf, messageOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import type { Settings } from "../config/settings.ts";
+import type { AddressStatus } from "../elect/status.ts";
+
+const LIMITS = { connections: 64, requestMs: 5000 };
+
+export interface HttpOptions {
+  readonly log: Log;
+  status(): readonly AddressStatus[];
+  metrics(): string;
+}
+
+/** Serves /metrics, /healthz and /readyz. A port in use costs only these, never the address. */
+export function serveHttp({ host, port }: Settings["listen"][number], options: HttpOptions): Server {
+  const server = createServer(
+    { requestTimeout: LIMITS.requestMs, headersTimeout: LIMITS.requestMs },
+    (request, response) => {
+      const readOnly = request.method === "GET" || request.method === "HEAD";
+      const [status, body] = readOnly ? route(request.url?.split("?")[0], options) : [405, "only GET\n"];
+      response.writeHead(status, {
+        "content-type": "text/plain; version=0.0.4; charset=utf-8",
+        "x-content-type-options": "nosniff",
+      });
+      response.end(body);
+    },
+  );
+  server.maxConnections = LIMITS.connections;
+  server.setTimeout(LIMITS.requestMs);
+  server.on("error", (error) => {
+    options.log(
+      "warn",
+      `cannot serve metrics on ${hostPort(host ?? "", port)} (${codeOf(error) ?? messageOf(error)})`,
+      {
+        fix: "Give --listen a free port, or set it to off.",
+      },
+    );
+  });
+  return server.listen({ host, port });
+}
+
+function route(path: string | undefined, { status, metrics }: HttpOptions): readonly [number, string] {
+  if (path === "/metrics") return [200, metrics()];
+  if (path === "/healthz") return [200, "ok\n"];
+  if (path !== "/readyz") return [404, "try /metrics, /healthz or /readyz\n"];
+  // An API outage must not make every node unready at once.
+  const unready = status().find(
+    ({ local, reason }) =>
+      local?.state === "listening" || reason === "stopped" || (local?.state === "blocked" && reason !== "lease-needed"),
+  );
+  return unready ? [503, `${unready.why}\n`] : [200, "ok\n"];
+}

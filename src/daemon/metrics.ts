@@ -1,0 +1,71 @@
+import type { AddressStatus } from "../elect/status.ts";
+
+type Sample = readonly [labels: Readonly<Record<string, string>>, value: number | boolean];
+
+export interface Measures {
+  readonly version: string;
+  readonly addresses: readonly AddressStatus[];
+  readonly acquired: number;
+  readonly lost: Iterable<readonly [string, number]>;
+  readonly sent: Readonly<Record<string, number>>;
+  readonly drops: Iterable<readonly [string, number]>;
+  readonly requests: Readonly<Record<string, number>>;
+}
+
+const STATES = ["listening", "standby", "blocked", "claiming", "holding"];
+
+/** The Prometheus text format. docs/operating.md lists these names, and dashboards rely on them. */
+export function renderMetrics({ version, addresses, acquired, lost, sent, drops, requests }: Measures): string {
+  const [first] = addresses;
+  const node = first?.local?.node ?? "";
+  const each = (value: (status: AddressStatus) => number | boolean): Sample[] =>
+    addresses.map((s) => [{ address: s.address }, value(s)]);
+  const by = (label: string, counts: Iterable<readonly [string, number]>): Sample[] =>
+    Array.from(counts, ([key, n]) => [{ [label]: key }, n]);
+  const states = addresses.flatMap(({ address, local }) =>
+    STATES.map((state): Sample => [{ address, state }, state === local?.state]),
+  );
+  const cpu = process.cpuUsage();
+  return [
+    family("buoy_build_info", "Always 1.", [[{ version, node }, 1]]),
+    family(
+      "buoy_address_held",
+      "Whether this node holds the address.",
+      each((s) => s.local?.state === "holding"),
+    ),
+    family(
+      "buoy_address_has_holder",
+      "Whether this node knows of a holder.",
+      each((s) => s.holder !== null),
+    ),
+    family(
+      "buoy_address_confirmed",
+      "Whether the holder has the Lease.",
+      each((s) => s.confirmed === true),
+    ),
+    family("buoy_address_state", "1 for this node's state.", states),
+    family("buoy_members", "Members heard, this node included.", [[{}, first?.members.length ?? 0]]),
+    family("buoy_well", "Whether this node passes its health check.", [
+      [{}, first?.members.some((m) => m.node === node && m.well) ?? false],
+    ]),
+    family("buoy_warnings", "Warnings that buoy status shows.", [[{}, first?.warnings.length ?? 0]]),
+    family("buoy_acquisitions_total", "Times that this node took the address.", [[{}, acquired]]),
+    family("buoy_releases_total", "Times that this node gave the address up.", by("reason", lost)),
+    family("buoy_frames_sent_total", "Frames sent on the link.", by("protocol", Object.entries(sent))),
+    family("buoy_frames_dropped_total", "Frames received and refused.", by("reason", drops)),
+    family("buoy_api_requests_total", "Requests to the Kubernetes API.", by("outcome", Object.entries(requests))),
+    family("process_cpu_seconds_total", "User and system time.", [[{}, (cpu.user + cpu.system) / 1e6]]),
+    family("process_resident_memory_bytes", "Resident memory.", [[{}, process.memoryUsage.rss()]]),
+    family("process_start_time_seconds", "When the process started.", [[{}, performance.timeOrigin / 1000]]),
+  ].join("");
+}
+
+function family(name: string, help: string, samples: readonly Sample[]): string {
+  const lines = samples.map(([labels, value]) => {
+    const pairs = Object.entries(labels).map(
+      ([label, text]) => `${label}="${text.replace(/[\\"]/g, "\\$&").replaceAll("\n", "\\n")}"`,
+    );
+    return `${name}${pairs.length > 0 ? `{${pairs.join(",")}}` : ""} ${Number(value)}\n`;
+  });
+  return `# HELP ${name} ${help}\n# TYPE ${name} ${name.endsWith("_total") ? "counter" : "gauge"}\n${lines.join("")}`;
+}

@@ -1,0 +1,64 @@
+import type { Ip } from "../base/address.ts";
+import { OperatorError, UsageError } from "../base/errors.ts";
+import type { Settings } from "../config/settings.ts";
+import { findProcess } from "../linux/processes.ts";
+import type { Rtnetlink } from "../linux/rtnetlink.ts";
+import { findLeftovers, type Leftover } from "../plan/leftover.ts";
+import { type ChosenLink, chooseLink, ownAddresses } from "../plan/link.ts";
+import { askDaemon, findDaemons } from "./control.ts";
+
+export interface Survey extends ChosenLink {
+  readonly own: readonly Ip[];
+  readonly leftovers: readonly Leftover[];
+}
+
+/** Looks at the host and changes nothing. Throws a UsageError if the settings cannot work here. */
+export function surveyHost(settings: Settings, netlink: Rtnetlink): Survey {
+  const network = { links: netlink.links(), addresses: netlink.addresses(), routes: netlink.defaultRoutes() };
+  const { link, why } = chooseLink(settings.vips, settings.interface, network);
+  const running = (): string | undefined => findProcess(["kube-vip", "keepalived"]);
+  const own = ownAddresses(network.addresses, settings.vips).flatMap((address) =>
+    address.link === link.index ? [address.ip] : [],
+  );
+  return {
+    link,
+    why,
+    own,
+    leftovers: findLeftovers(settings.vips, { ...network, link, prefixes: settings.leftoverPrefixes, running }),
+  };
+}
+
+/** Two daemons for one address on one host would take it from under each other. */
+export async function refuseTwin({ vips }: Settings): Promise<void> {
+  const all = await Promise.all(
+    findDaemons().map((socket) =>
+      askDaemon(socket, { command: "status" }).catch((error: unknown) => {
+        // A frozen daemon must not keep its replacement from starting.
+        if (error instanceof OperatorError) return undefined;
+        throw error;
+      }),
+    ),
+  );
+  const twin = all.flat().find((status) => status && vips.includes(status.address) && status.reason !== "stopped");
+  if (twin)
+    throw new UsageError(`another buoy on this host already serves ${twin.address}`, { fix: "Stop that one first." });
+}
+
+export function describePlan(settings: Settings, { link, why, leftovers }: Survey): string[] {
+  const { election, check } = settings;
+  const checked =
+    check.kind === "none"
+      ? "nothing"
+      : check.kind === "url"
+        ? new URL(check.url).origin
+        : `${check.kind} on port ${check.port}`;
+  const lease = election.kind === "link" ? "" : `, Lease ${election.leaseName}${election.strict ? ", strict" : ""}`;
+  return [
+    `node ${settings.nodeName} shares ${settings.vips.join(" and ")} on ${link.name} (${why})`,
+    `election ${election.kind}${lease}; dead after ${settings.deadAfterMs} ms; fence ${settings.fenceSeconds} s; checks ${checked}`,
+    ...leftovers.map(
+      ({ address, fenced }) =>
+        `${address.ip}/${address.prefix} was left on ${link.name} by ${fenced ? "an earlier buoy" : "kube-vip or keepalived"}: it is kept if nobody else holds it, else removed`,
+    ),
+  ];
+}

@@ -1,0 +1,75 @@
+import type { Ip } from "../base/address.ts";
+import type { Settings } from "../config/settings.ts";
+import { type Explanation, explain } from "../plan/ownership/explain.ts";
+import type { Report } from "../plan/ownership/report.ts";
+
+/** One address in `buoy status --format json`. Scripts rely on these names, and the Lease stores some of them. */
+export interface AddressStatus {
+  readonly address: Ip;
+  readonly holder: string | null;
+  /** RFC 3339. */
+  readonly since: string | null;
+  /** Why the holder has it, or why nobody does: a sentence, a stable slug, and what to do. */
+  readonly why: string;
+  readonly reason: string;
+  readonly fix: string | null;
+  readonly successor: string | null;
+  /** Whether the holder has the Lease; null under the link election. */
+  readonly confirmed: boolean | null;
+  /** `link`: hellos and the witness. `lease`: the Lease alone. */
+  readonly decidedBy: "link" | "lease";
+  readonly claim: number | null;
+  readonly members: readonly MemberStatus[];
+  readonly drained: readonly string[];
+  readonly warnings: readonly { readonly id: string; readonly message: string; readonly fix?: string }[];
+  /** The daemon whose view this is; null when it was read from the Lease. */
+  readonly local: { readonly node: string; readonly state: string; readonly interface: string } | null;
+}
+
+export interface MemberStatus {
+  readonly node: string;
+  readonly mac: string;
+  readonly role: string;
+  readonly well: boolean;
+  readonly drained: boolean;
+  readonly preference: number;
+}
+
+export class StatusMaker {
+  /** Fixed once for each tenure, so that it does not wobble with the age of the last hello. */
+  #since = { tenure: "", text: "" };
+
+  make({ vips, nodeName }: Settings, link: string, report: Report, warnings: readonly Explanation[]): AddressStatus[] {
+    const { holder, lease, wait } = report;
+    const tenure = holder?.tenure;
+    const key = tenure ? `${tenure.number} ${holder.node}` : "";
+    if (key !== this.#since.tenure)
+      this.#since = { tenure: key, text: new Date(Math.max(0, Date.now() - (tenure?.forMs ?? 0))).toISOString() };
+    const { id, message, fix } = explain(report);
+    const byLease = (lease !== undefined && lease.decides !== "no") || wait?.code === "lease-held";
+    return vips.map((address) => ({
+      address,
+      holder: holder?.node ?? null,
+      since: tenure ? this.#since.text : null,
+      why: message,
+      reason: id,
+      fix: fix ?? null,
+      successor: report.successor ?? null,
+      confirmed:
+        lease === undefined ? null : (tenure?.confirmed ?? (holder !== undefined && holder.node === lease.holder)),
+      decidedBy: byLease ? "lease" : "link",
+      claim: tenure?.number ?? null,
+      members: report.members.map(({ node, mac, stance, well, drained, preference }) => ({
+        node,
+        mac,
+        role: stance,
+        well,
+        drained,
+        preference,
+      })),
+      drained: report.drained,
+      warnings,
+      local: { node: nodeName, state: report.state, interface: link },
+    }));
+  }
+}

@@ -1,0 +1,69 @@
+import { familyOf, hostPrefix, type Ip } from "../base/address.ts";
+import { UsageError } from "../base/errors.ts";
+import type { Address, Link } from "../base/network.ts";
+import { BUOY_ADDRESS_PROTOCOL } from "../proto/rtnetlink.ts";
+import { type Network, ownAddresses } from "./link.ts";
+
+/** The IFA_PROTO that keepalived sets from 2.3 on. */
+const KEEPALIVED_PROTOCOL = 18;
+/** kube-proxy in IPVS mode puts Service addresses here, and one of them may be the VIP. */
+const IPVS_LINK = "kube-ipvs0";
+
+export interface Leftover {
+  readonly address: Address;
+  /** Ours from before a restart, so it expires by itself. */
+  readonly fenced: boolean;
+}
+
+export interface Scene extends Network {
+  readonly link: Link;
+  /** The prefix lengths that kube-vip was told to use. */
+  readonly prefixes: readonly number[];
+  /** Names a kube-vip or keepalived process in this network namespace. */
+  readonly running: () => string | undefined;
+}
+
+/** The VIPs that are on this host already. Throws unless each can be shown to be a leftover. */
+export function findLeftovers(vips: readonly Ip[], scene: Scene): Leftover[] {
+  return scene.addresses.flatMap((address): Leftover[] => {
+    const name = scene.links.find(({ index }) => index === address.link)?.name;
+    if (!vips.includes(address.ip) || name === IPVS_LINK) return [];
+    const fenced = isFenced(address);
+    const doubt =
+      address.link !== scene.link.index
+        ? `buoy would hold it on ${scene.link.name}`
+        : fenced
+          ? undefined
+          : doubtAbout(address, vips, scene);
+    if (doubt === undefined) return [{ address, fenced }];
+    const cidr = `${address.ip}/${address.prefix}`;
+    throw new UsageError(`${cidr} is already on ${name}, and buoy leaves it alone: ${doubt}`, {
+      fix: `If it is this node's own address, choose another VIP. If it is a leftover, stop what made it and run: ip address del ${cidr} dev ${name}`,
+    });
+  });
+}
+
+/** Before Linux 5.18 an address has no maker's mark, but nothing else is a deprecated host address that expires. */
+function isFenced({ ip, prefix, protocol, deprecated, validSeconds }: Address): boolean {
+  const marked = protocol === BUOY_ADDRESS_PROTOCOL || (protocol === 0 && deprecated);
+  return marked && prefix === hostPrefix(ip) && Number.isFinite(validSeconds);
+}
+
+function doubtAbout(address: Address, vips: readonly Ip[], scene: Scene): string | undefined {
+  const { ip, prefix, link, secondary, deprecated, protocol } = address;
+  const running = scene.running();
+  if (running !== undefined) return `${running} is still running on this host`;
+  if (Number.isFinite(address.validSeconds)) return "it has a lifetime, like an address from DHCP or a router";
+  if (scene.routes.some(({ source }) => source === ip)) return "the default route uses it as its source";
+  const onLink = scene.addresses.filter((other) => other.link === link && familyOf(other.ip) === familyOf(ip));
+  const [own] = ownAddresses(onLink, vips);
+  if (own === undefined) return "it is the link's only address of its family";
+  const isHost = prefix === hostPrefix(ip);
+  // Removing a subnet's primary address removes its secondaries too.
+  if (familyOf(ip) === 4 && !isHost && !secondary) return "it is the primary address of its subnet";
+  if (deprecated || protocol === KEEPALIVED_PROTOCOL) return undefined;
+  if (!isHost)
+    return scene.prefixes.includes(prefix) ? undefined : "it looks like an address that was configured by hand";
+  const first = familyOf(ip) === 4 && onLink.indexOf(address) < onLink.indexOf(own);
+  return first || own.prefix === prefix ? "it cannot be told from the node's own address" : undefined;
+}
