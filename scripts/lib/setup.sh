@@ -101,5 +101,5 @@ need_node() {
 need_modules() {
   [[ node_modules/.package-lock.json -nt package-lock.json ]] && return
   say "Installing the npm packages"
-  npm ci --include=dev --ignore-scripts --no-audit --no-fund >&2
+  npm ci --include=dev --ignore-scripts --no-audit --no-fund --no-update-notifier >&2
 }
