@@ -101,7 +101,7 @@ class Show {
     this.#members.push(member);
     member.daemon.onLine(({ at, text }) => {
       const { event, state, why } = fieldsOf(text);
-      if (event !== "state" || !member.powered) return;
+      if (event !== "state" || state === member.state || !member.powered) return;
       member.state = state;
       this.#timeline.event(at, host.name, why ? `${state}: ${why}` : `${state}`);
     });

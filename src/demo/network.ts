@@ -42,7 +42,7 @@ export class Network {
 
   /** Silences the host before its processes die, so that nothing says goodbye. Returns the instant. */
   async cutPower(host: Namespace): Promise<number> {
-    const { at } = await this.#switch.ip.send(`link set ${portOf(host)} type bridge_slave state 0`);
+    const { at } = await this.#switch.ip.send(`link set ${portOf(host)} down`);
     await host.killAll();
     return at;
   }
