@@ -13,7 +13,8 @@ export class Faults {
   }
 
   async start(): Promise<void> {
-    await this.#nft.send(`add table bridge lab; add chain ${CHAIN} { type filter hook forward priority 0; }`);
+    // Not priority 0: br_netfilter has that one, and IP frames then pass this chain by if it was registered second.
+    await this.#nft.send(`add table bridge lab; add chain ${CHAIN} { type filter hook forward priority -200; }`);
   }
 
   /** Replaces the matches kept under `name`, and returns the instant from which they are known to apply. */
