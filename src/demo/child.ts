@@ -1,4 +1,5 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { now } from "./clock.ts";
 import { SEARCH_PATH } from "./programs.ts";
@@ -96,6 +97,13 @@ export class Child {
     const at = now();
     this.#process.kill(signal);
     return at;
+  }
+
+  /** Returns once the process is reaped, even if another still holds its pipes. */
+  async kill(): Promise<void> {
+    if (!this.running) return;
+    this.signal("SIGKILL");
+    await once(this.#process, "exit");
   }
 
   #read(stream: Line["stream"], text: string): void {

@@ -43,6 +43,7 @@ export class Namespace {
   readonly name: string;
   readonly #keeper: Child;
   readonly #rootless: boolean;
+  readonly #children = new Set<Child>();
   #closed = false;
 
   private constructor(name: string, keeper: Child, rootless: boolean) {
@@ -68,7 +69,10 @@ export class Namespace {
 
   /** Neither setpriv nor nsenter forks, so the child's pid is the command's own. */
   spawn(command: Command, env?: Environment): Child {
-    return new Child(["setpriv", "--pdeathsig", "KILL", ...this.#entering(command)], env);
+    const child = new Child(["setpriv", "--pdeathsig", "KILL", ...this.#entering(command)], env);
+    this.#children.add(child);
+    void child.ended.then(() => this.#children.delete(child));
+    return child;
   }
 
   /** Runs a command to its end, whatever its exit status. */
@@ -89,13 +93,17 @@ export class Namespace {
   /** Kills every process inside, also those that left their parent. */
   async killAll(): Promise<void> {
     this.#keeper.write("sweep\n");
-    await this.#keeper.next(/^swept$/);
+    await Promise.all([this.#keeper.next(/^swept$/), this.#killChildren()]);
   }
 
   async close(): Promise<void> {
     this.#closed = true;
     this.#keeper.endInput();
-    await this.#keeper.ended;
+    await Promise.all([this.#keeper.ended, this.#killChildren()]);
+  }
+
+  #killChildren(): Promise<unknown> {
+    return Promise.all([...this.#children].map((child) => child.kill()));
   }
 
   #entering(command: Command): Command {
