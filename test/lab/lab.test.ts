@@ -214,7 +214,9 @@ test("nothing is left when the test process is killed", async () => {
     const { Lab } = await import("./test/lab/lib/index.ts");
     const lab = await Lab.create();
     const a = await lab.host("a");
-    a.spawn(["sleep", "60"]).freeze();
+    const frozen = a.spawn(["sh", "-c", "echo up; exec sleep 60"]);
+    await frozen.child.next(/up/);
+    frozen.freeze();
     const orphan = await a.run("setsid sleep 60 >/dev/null 2>&1 & echo $!");
     console.log(JSON.stringify({ folder: lab.folder, orphan: Number(orphan) }));`;
   const runner = spawn(process.execPath, ["--import=tsx", "--input-type=module", "--eval", story]);
