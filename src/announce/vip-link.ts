@@ -130,6 +130,7 @@ export class VipLink {
       if (wide && familyOf(address.ip) === 4) netlink.remove(this.index, address.ip, address.prefix);
       this.#until = performance.now();
     }
+    this.read();
   }
 
   fence(seconds: number): void {

@@ -1,5 +1,6 @@
 import { familyOf, type Ip, type Mac } from "../base/address.ts";
 import { openPacketSocket, type PacketSocket, type PacketSocketOptions } from "../linux/packet-socket.ts";
+import type { Explanation } from "../plan/ownership/explain.ts";
 import type { Event } from "../plan/ownership/types.ts";
 import { type ConnectionList, decodeConnections } from "../proto/connections.ts";
 import type { Decoded } from "../proto/decoded.ts";
@@ -7,8 +8,10 @@ import { decodeEthernet, ETHERTYPE_ARP, ETHERTYPE_IPV6, encodeEthernet } from ".
 import { BUOY_ETHERTYPE, BUOY_GROUP, decodeFrame, FrameKind } from "../proto/frame.ts";
 import { decodeHello } from "../proto/hello.ts";
 import { announceFrame, pingFrame, probeFrame, readNeighbourFrame } from "../proto/neighbour.ts";
-import type { Seal } from "../proto/seal.ts";
+import { isSealed, type Seal } from "../proto/seal.ts";
 import type { VipLink } from "./vip-link.ts";
+
+const WARN_FOR_MS = 5000;
 
 export interface WireOptions {
   readonly link: VipLink;
@@ -23,13 +26,18 @@ export interface WireOptions {
 export class Wire {
   readonly sent = { buoy: 0, arp: 0, ndp: 0 };
   readonly drops = new Map<string, number>();
-  /** The last member whose hello our key refused. */
-  refused: { readonly mac: Mac; readonly why: string; readonly at: number } | undefined;
+  #keyTrouble: { readonly message: string; readonly at: number } | undefined;
   readonly #options: WireOptions;
   #sockets: { buoy?: PacketSocket; arp?: PacketSocket; ndp?: PacketSocket } = {};
 
   constructor(options: WireOptions) {
     this.#options = options;
+  }
+
+  get warning(): Explanation | undefined {
+    const trouble = this.#keyTrouble;
+    if (!trouble || performance.now() - trouble.at > WARN_FOR_MS) return undefined;
+    return { id: "hello-refused", message: trouble.message, fix: "Give every member the same --key-file." };
   }
 
   open(): void {
@@ -107,14 +115,21 @@ export class Wire {
     if (opened !== "ok") {
       this.#drop(opened);
       if (opened === "new") onEvent({ kind: "introduce" });
-      if (hello && (opened === "unsigned" || opened === "bad-signature"))
-        this.refused = { mac, why: opened, at: performance.now() };
+      if (hello && opened === "unsigned") this.#noteKeyTrouble(mac, "are not signed, and are ignored");
+      if (hello && opened === "bad-signature")
+        this.#noteKeyTrouble(mac, "are signed with another key, and are ignored");
     } else if (hello) {
+      if (!seal && isSealed(ethernet.payload, frame.length))
+        this.#noteKeyTrouble(mac, "are signed, so it ignores this node, which has no key");
       onEvent({ kind: "hello", hello, mac });
     } else if (frame.kind === FrameKind.connections) {
       const list = this.#accept(decodeConnections(frame));
       if (list) onConnections(list, mac);
     }
+  }
+
+  #noteKeyTrouble(mac: Mac, what: string): void {
+    this.#keyTrouble = { message: `hellos from ${mac} ${what}`, at: performance.now() };
   }
 
   #accept<T>(result: Decoded<T>): T | undefined {

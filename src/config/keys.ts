@@ -7,7 +7,9 @@ const MAX_KEYS = 4;
 /** One key a line, as text. Blank lines and `#` comments are skipped. No message shows any of the file. */
 export function parseKeys(path: string, bytes: Uint8Array): [Buffer, ...Buffer[]] {
   const refuse = (problem: string): UsageError =>
-    new UsageError(`key-file: ${path}${problem}`, { fix: `Make one with: head -c 24 /dev/urandom | base64 > ${path}` });
+    new UsageError(`key-file: ${path}${problem}`, {
+      fix: `Copy the file from another member. For a new cluster, make one with: head -c 24 /dev/urandom | base64 > ${path}`,
+    });
   if (bytes.length > MAX_KEY_FILE_BYTES) throw refuse(` is larger than ${MAX_KEY_FILE_BYTES} bytes`);
   const encoding = bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : "utf-8";
   const lines = new TextDecoder(encoding).decode(bytes).split(/\r\n|\r|\n/);

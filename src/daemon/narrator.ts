@@ -3,14 +3,14 @@ import type { AddressStatus } from "../elect/status.ts";
 import { explainLoss } from "../plan/ownership/explain.ts";
 import type { Loss } from "../plan/ownership/types.ts";
 
-/** A lasting fault may show a new symptom at each retry, and gets a new line this seldom. */
-const REWORD_MS = 30_000;
+/** A lasting fault may go round several symptoms as it is retried. Each is told once, up to this many. */
+const MAX_SYMPTOMS = 16;
 
 /** Writes a line for each difference between one status and the next. */
 export class Narrator {
   readonly counts = { acquired: 0, lost: new Map<string, number>() };
   readonly #log: Log;
-  readonly #warnings = new Map<string, { readonly message: string; readonly at: number }>();
+  readonly #warnings = new Map<string, { last: string; readonly told: Set<string> }>();
   #last: AddressStatus | undefined;
 
   constructor(log: Log) {
@@ -24,7 +24,7 @@ export class Narrator {
     if (left) {
       const why = explainLoss(left);
       this.counts.lost.set(left.code, (this.counts.lost.get(left.code) ?? 0) + 1);
-      this.#log("to" in left ? "info" : "warn", `gave up ${vips}: ${why}`, {
+      this.#log("to" in left && left.code !== "link-lost" ? "info" : "warn", `gave up ${vips}: ${why}`, {
         event: "released",
         reason: left.code,
         why,
@@ -42,7 +42,9 @@ export class Narrator {
     const holds = state === "holding";
     const held = last?.local?.state === "holding";
     if (holds && !held) this.counts.acquired++;
-    if (state !== last?.local?.state || why !== last?.why || holder !== last.holder) {
+    if (reason === "stopped") {
+      if (last?.reason !== reason) this.#log("info", "stopping", { event: "state", state, reason, why });
+    } else if (state !== last?.local?.state || why !== last?.why || holder !== last.holder) {
       const subject = holds
         ? `holding ${vips}`
         : holder === null
@@ -81,17 +83,17 @@ export class Narrator {
   }
 
   #tellWarnings({ warnings }: AddressStatus): void {
-    const at = performance.now();
     for (const { id, message, fix } of warnings) {
-      const told = this.#warnings.get(id);
-      if (told && (told.message === message || at - told.at < REWORD_MS)) continue;
-      this.#warnings.set(id, { message, at });
+      const told = this.#warnings.get(id)?.told ?? new Set();
+      this.#warnings.set(id, { last: message, told });
+      if (told.has(message) || told.size === MAX_SYMPTOMS) continue;
+      told.add(message);
       this.#log("warn", message, { event: "warning", id, fix });
     }
-    for (const [id, { message }] of this.#warnings) {
+    for (const [id, { last }] of this.#warnings) {
       if (warnings.some((warning) => warning.id === id)) continue;
       this.#warnings.delete(id);
-      this.#log("info", `resolved: ${message}`, { event: "resolved", id });
+      this.#log("info", `resolved: ${last}`, { event: "resolved", id });
     }
   }
 }

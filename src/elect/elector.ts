@@ -138,7 +138,7 @@ export class Elector {
       this.#lease?.problem,
       this.#clients.warning,
       this.#unwell(),
-      this.#badKey(),
+      this.wire.warning,
     ];
     return this.#status.make(
       this.#options.settings,
@@ -212,15 +212,8 @@ export class Elector {
     return {
       id: "unwell",
       message: `${this.#checker.subject} fails its check: ${this.#checked.detail}`,
-      fix: "This node holds the address only while no member is well. If it has no such server, set --check none.",
+      fix: "That is normal until the server has started. Meanwhile this node has the address only if no member is well.",
     };
-  }
-
-  #badKey(): Explanation | undefined {
-    const { refused } = this.wire;
-    if (!refused || performance.now() - refused.at > 5000) return undefined;
-    const message = `hellos from ${refused.mac} are ${refused.why === "unsigned" ? "not signed" : "signed with another key"}, and are ignored`;
-    return { id: "hello-refused", message, fix: "Give every member the same --key-file." };
   }
 }
 

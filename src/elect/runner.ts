@@ -1,7 +1,7 @@
 import type { Ownership } from "../plan/ownership/machine.ts";
 import type { Effect, Event } from "../plan/ownership/types.ts";
 
-/** A tick this late may have frames queued behind it that say more than the clock does. */
+/** A step this late may have frames queued behind it that say more than the clock does. */
 const LATE_MS = 20;
 const STALLED_MS = 200;
 
@@ -49,12 +49,13 @@ export class Runner {
     this.#queue.push(event);
     if (this.#busy) return;
     this.#busy = true;
-    const { machine, perform } = this.#options;
+    const { machine, perform, drain } = this.#options;
     try {
-      for (let next = this.#queue.shift(); next; next = this.#queue.shift()) {
+      if (performance.now() - machine.wakeAt > LATE_MS || (event.kind === "tick" && !machine.holding)) drain();
+      while (this.#queue.length > 0) {
         this.#now = Math.max(this.#now, performance.now());
         if (this.#now - machine.wakeAt > STALLED_MS) this.#stalledAt = this.#now;
-        for (const effect of machine.step(next, this.#now)) perform(effect);
+        for (const effect of machine.step(this.#queue.splice(0), this.#now)) perform(effect);
       }
     } finally {
       this.#busy = false;
@@ -73,11 +74,9 @@ export class Runner {
   }
 
   readonly #tick = (): void => {
-    const { machine, drain } = this.#options;
     // Node's timers count whole milliseconds and may fire a fraction early, which would cost a second wake-up.
     this.#now = Math.max(this.#now, Math.min(this.#armedFor, performance.now() + 1));
     this.#armedFor = Number.NaN;
-    if (!machine.holding || performance.now() - machine.wakeAt > LATE_MS) drain();
     this.send({ kind: "tick" });
   };
 }

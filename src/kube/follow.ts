@@ -44,12 +44,17 @@ export function follow<T = Fields>(client: KubeClient, options: FollowOptions<T>
 
 /** An `onProblem` for a watch that buoy can do without. An outage is already reported by whoever needs the API. */
 export function logProblems(client: KubeClient, what: string): (error: ApiError | undefined) => void {
+  let warned = false;
   return (error) => {
-    if (error === undefined) client.log("debug", `following ${what} again`);
-    else
-      client.log(error.status === 403 ? "warn" : "debug", `cannot follow ${what}: ${error.message}`, {
-        fix: error.fix,
-      });
+    if (error === undefined) {
+      client.log(warned ? "info" : "debug", `following ${what} again`);
+      warned = false;
+      return;
+    }
+    const forbidden = error.status === 403;
+    const fix = forbidden ? `${error.fix} An API server that is starting refuses everyone for a moment.` : error.fix;
+    warned ||= forbidden;
+    client.log(forbidden ? "warn" : "debug", `cannot follow ${what}: ${error.message}`, { fix });
   };
 }
 

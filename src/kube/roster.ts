@@ -12,6 +12,7 @@ export class Roster {
   #servers: readonly Server[] = [];
   readonly #failures = new Map<string, Failure>();
   #order = 0;
+  #lastWorked: string | undefined;
 
   /** `servers` are best first. */
   set(servers: readonly Server[]): void {
@@ -46,6 +47,7 @@ export class Roster {
 
   worked(server: Server): void {
     this.#failures.delete(server.id);
+    this.#lastWorked = server.id;
   }
 
   failed(server: Server, error: ApiError): void {
@@ -59,7 +61,9 @@ export class Roster {
 
   /** Why no connection can be made. It does not depend on which server happened to be asked last. */
   explanation(): ApiError | undefined {
+    // The server that used to work says more than a guess that never did.
     const errors = this.#servers
+      .toSorted((a, b) => Number(b.id === this.#lastWorked) - Number(a.id === this.#lastWorked))
       .map(({ id }) => this.#failures.get(id)?.error)
       .filter((error) => error instanceof ConnectionError && error.stage === "connecting");
     return errors.find((error) => error?.kind === "tls") ?? errors[0];

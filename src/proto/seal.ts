@@ -14,6 +14,10 @@ const MAX_SESSIONS = 4096;
 /** `new`: signed, but not yet shown to be of the present. Our next frame lets the sender show it. */
 export type Opened = "ok" | "unsigned" | "bad-signature" | "replayed" | "new" | "unproven";
 
+export function isSealed(bytes: Buffer, length: number): boolean {
+  return bytes[length] === MARKER && bytes.length >= length + HEAD_BYTES + TAG_BYTES;
+}
+
 /**
  * Signs frames and refuses replays without trusting any clock. Each process picks a random session and numbers
  * its frames. A sender is believed once it has echoed our session, which no recording from before our start can do.

@@ -16,22 +16,23 @@ const LET_HELLOS_THROUGH =
 /** Why the holder has the address, or why nobody has it. */
 export function explain(report: Report): Explanation {
   const { holder, wait } = report;
-  if (holder?.tenure && (wait === undefined || wait.code === "following")) return explainTenure(holder.tenure);
+  if (holder?.tenure && (wait === undefined || wait.code === "following"))
+    return explainTenure(holder.node, holder.tenure);
   if (wait === undefined) return { id: "claiming", message: "this node is claiming the address" };
   return { id: wait.code, ...explainWait(wait, report) };
 }
 
-function explainTenure({ cause, from }: Tenure): Explanation {
+function explainTenure(node: string, { cause, from }: Tenure): Explanation {
   const messages = new Map([
-    ["free", "nobody had the address"],
-    ["inherited", "the address was on its link when buoy started, and nobody else had it"],
+    ["free", "it was free"],
+    ["inherited", `it was already on ${node} when buoy started there`],
     ["silent", `${from} stopped answering`],
     ["lease-expired", `the Lease of ${from} ran out`],
     ["stopping", `buoy on ${from} was stopped`],
     ["moved", `an operator moved it from ${from}`],
     ["drained", `${from} was drained`],
     ["unwell", `${from} failed its health check`],
-    ["preferred", `it has a higher preference than ${from}`],
+    ["preferred", `${node} has a higher preference than ${from}`],
     ["link-lost", `the link of ${from} was not ready`],
   ]);
   return { id: cause, message: messages.get(cause) ?? `taken over from ${from} (${cause})` };
@@ -41,6 +42,13 @@ function explainWait(wait: Wait, { link }: Report): Omit<Explanation, "id"> {
   switch (wait.code) {
     case "listening":
       return { message: "listening for a holder" };
+    case "released":
+      return { message: "this node has just let go of the address" };
+    case "stand-in":
+      return {
+        message: `${wait.node} is silent, and ${wait.mac} answers for the address: its new MAC, or a proxy`,
+        fix: `buoy waits for the address on ${wait.node} to expire. If that MAC is a proxy's, pass --arp-proxy ${wait.mac}.`,
+      };
     case "searching":
       return { message: "no holder is heard; asking the link who has the address" };
     case "stopped":
@@ -53,10 +61,10 @@ function explainWait(wait: Wait, { link }: Report): Omit<Explanation, "id"> {
         fix: `If this outlasts the renew deadline, its hellos are being filtered. ${LET_HELLOS_THROUGH}`,
       };
     case "lease-held":
-      return { message: `${wait.node} holds the Lease and sends no hellos, so the Lease alone decides` };
+      return { message: `${wait.node} has the Lease and is not heard, so the Lease alone decides` };
     case "holder-unheard":
       return {
-        message: `${wait.node} renews the Lease but cannot be heard, so the Lease alone decides`,
+        message: `${wait.node} has the Lease and has renewed it unheard, so the Lease alone decides`,
         fix: LET_HELLOS_THROUGH,
       };
     case "lease-needed":
@@ -77,7 +85,7 @@ function explainWait(wait: Wait, { link }: Report): Omit<Explanation, "id"> {
     case "foreign":
       return {
         message: `another device (${wait.mac}) answers for the address`,
-        fix: `Take the address off that device, or choose another VIP. If it is a router that does proxy ARP, pass --arp-proxy ${wait.mac}.`,
+        fix: `Take the address off that device, or choose another VIP. If it runs buoy, its hellos are filtered or have another key. If it is a router that does proxy ARP, pass --arp-proxy ${wait.mac}.`,
       };
     case "other-cluster":
       return {
@@ -109,7 +117,7 @@ export function explainLoss(loss: Loss): string {
     case "duplicate":
       return `another device (${loss.mac}) announced it`;
     case "fence-expired":
-      return "it expired while buoy did not run";
+      return "it left the link while buoy did not run";
     case "lease-unrenewed":
       return "the Lease could not be renewed, and it alone decides";
     default: {
@@ -121,13 +129,13 @@ export function explainLoss(loss: Loss): string {
         preferred: "another node is preferred",
         "link-lost": "the link is not ready",
       }[loss.code];
-      return loss.to === "" ? why : `${why}; handed to ${loss.to}`;
+      return loss.to === "" || loss.code === "link-lost" ? why : `${why}; handed to ${loss.to}`;
     }
   }
 }
 
 /** What is wrong beside the question of who holds. */
-export function warningsOf({ bystanders, twin, alone, lease }: Report): Explanation[] {
+export function warningsOf({ bystanders, twin, alone, lease, cutOff }: Report): Explanation[] {
   const warnings: Explanation[] = bystanders.map((mac) => ({
     id: `duplicate-${mac}`,
     message: `${mac} also answers for the address: a leftover of a killed kube-vip or keepalived, another device, or a proxy`,
@@ -144,7 +152,7 @@ export function warningsOf({ bystanders, twin, alone, lease }: Report): Explanat
       id: "alone",
       message: "this node hears neither a member nor its gateway; it keeps the address and does not announce it",
     });
-  if (lease?.decides === "unheard") {
+  if (lease?.decides === "unheard" && !cutOff) {
     warnings.push({
       id: "members-unheard",
       message: "the members cannot hear each other, so the Lease alone decides: failover is slow and needs the API",

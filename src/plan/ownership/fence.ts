@@ -22,6 +22,10 @@ export class Fence {
     return this.#context.clock.due(this.#until - MARGIN_MS);
   }
 
+  get present(): boolean {
+    return this.#present;
+  }
+
   /** The address is off the link, and `run` is to put it back. */
   missing(): void {
     this.#present = false;

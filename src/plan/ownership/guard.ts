@@ -55,12 +55,12 @@ export class Guard {
   }
 
   heard(mac: Mac, announced: boolean): void {
-    const { clock, roster, config } = this.#context;
+    const { clock, roster, config, timing } = this.#context;
     if (roster.hasMac(mac) || config.arpProxies.includes(mac)) return;
     const suspect = this.#suspects.get(mac);
     if (suspect === undefined) {
-      // The wait lets a cache's late answers to the broadcast pass.
-      const nextAt = clock.now + (announced ? 0 : VERIFY.gapMs);
+      // The wait lets a cache's late answers pass, and lets a member's hello arrive after a split.
+      const nextAt = clock.now + Math.max(VERIFY.gapMs, timing.suspectMs);
       if (this.#suspects.size < MAX_BYSTANDERS) this.#suspects.set(mac, { announced, probes: 0, nextAt });
     } else if (announced) {
       suspect.announced = true;
@@ -103,7 +103,7 @@ export class Guard {
   #verify(mac: Mac, suspect: Suspect): void {
     const context = this.#context;
     if (!context.clock.due(suspect.nextAt)) return;
-    if (suspect.probes === VERIFY.probes) {
+    if (suspect.probes === VERIFY.probes || context.roster.hasMac(mac)) {
       this.#close(mac, suspect);
     } else if (context.arpAtMost(ARP_BUDGET)) {
       context.emit({ kind: "probe", to: mac });

@@ -13,6 +13,9 @@ const CONFIRM_MS: Record<Illness, number> = { down: 1000, degraded: 3500 };
 /** After an outage that hit everyone, how much sooner than us a member must recover to be given the address. */
 const RECOVERY_MS: Record<Illness, number> = { down: 5000, degraded: 10_000 };
 
+/** A server that is starting may pass a check and fail the next. A shorter recovery does not end an outage. */
+const RELAPSE_MS = 3000;
+
 /** This node's own checks, one at a time. */
 export class Health {
   verdict: Verdict | undefined;
@@ -23,6 +26,7 @@ export class Health {
   readonly #emit: (effect: Effect) => void;
   readonly #checks: boolean;
   #foundAt: Time = NEVER;
+  #outageSince: Time = NEVER;
   #lastBeganAt: Time = NEVER;
   #endedAt: Time = NEVER;
   #beganAt: Time | undefined;
@@ -48,6 +52,8 @@ export class Health {
     const { now } = this.#clock;
     this.#lastBeganAt = this.#beganAt ?? now;
     if (this.verdict === undefined || this.well !== (verdict === "well")) {
+      const relapse = this.#outageSince > NEVER && now - this.since < RELAPSE_MS;
+      if (verdict !== "well" && !relapse) this.#outageSince = this.#lastBeganAt;
       this.since = this.#lastBeganAt;
       this.#foundAt = now;
     }
@@ -69,6 +75,6 @@ export class Health {
     const passBeganAt = heardAt - well.checkedAgoMs;
     const wellSince = heardAt - well.forMs;
     if (passBeganAt < Math.max(this.#foundAt, this.since + CONFIRM_MS[this.verdict])) return false;
-    return wellSince <= this.since || passBeganAt - wellSince >= RECOVERY_MS[this.verdict];
+    return wellSince <= this.#outageSince || passBeganAt - wellSince >= RECOVERY_MS[this.verdict];
   }
 }

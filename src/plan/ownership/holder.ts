@@ -40,6 +40,7 @@ export class Holder {
   #unaddressedAt: Time | undefined;
   #askAt: Time = NEVER;
   #asks = 0;
+  #wokeAt: Time = NEVER;
   #notedAt: Time = NEVER;
 
   constructor(context: Context, grounds: Grounds) {
@@ -149,7 +150,7 @@ export class Holder {
   /** After our own pause, a successor's hello gets the time to arrive before we tell neighbours again. */
   interrupted(by: "paused" | "link"): void {
     const paused = by === "paused";
-    if (paused && !this.holding) this.#loss = { code: "fence-expired" };
+    if (paused) this.#wokeAt = this.#context.clock.now;
     this.#asks = 0;
     this.#context.rollCall();
     this.#guard.announce(paused ? this.#context.timing.suspectMs : 0);
@@ -172,7 +173,7 @@ export class Holder {
     if (this.#unaddressedAt !== undefined) return undefined;
     if (this.#fence.run()) this.#guard.announce();
     this.#keepContact();
-    this.#guard.run(this.alone);
+    if (this.#fence.present) this.#guard.run(this.alone);
     return undefined;
   }
 
@@ -200,7 +201,9 @@ export class Holder {
   #forcedLoss(): Loss | undefined {
     const context = this.#context;
     const { lease } = context;
-    if (this.#fence.expired) return { code: "fence-expired" };
+    // While we did not run, only our kernel's answers kept a successor waiting.
+    const unguarded = this.#wokeAt === context.clock.now && !this.#fence.present;
+    if (unguarded || this.#fence.expired) return { code: "fence-expired" };
     if (this.#linkLost()) return { code: "link-lost", to: context.roster.standbys()[0]?.hello.node ?? "" };
     if (lease?.renewedUnheard) return { code: "lease-taken", node: lease.holder };
     if (context.leaseBound && !lease?.confirmed) return { code: "lease-unrenewed" };

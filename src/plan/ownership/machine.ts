@@ -33,7 +33,7 @@ export class Ownership {
   constructor(config: OwnershipConfig, link: LinkFacts, now: Time) {
     this.#context = new Context(config, link, now);
     this.#voice = new Voice(this.#context);
-    this.#role = new Standby(this.#context, { inherited: config.inherited, wasHolder: false });
+    this.#role = new Standby(this.#context, { inherited: config.inherited, hasHeld: false, wasHolder: false });
   }
 
   /** The driver owes a `tick` at this time, unless another event comes first. */
@@ -62,7 +62,8 @@ export class Ownership {
     return reportOf(this.#context, this.#role, twin);
   }
 
-  step(event: Event, now: Time): Effect[] {
+  /** Events that piled up during a pause come in one step, so that nothing is done on half of the news. */
+  step(events: readonly Event[], now: Time): Effect[] {
     const context = this.#context;
     const { clock } = context;
     const paused = now - clock.wakeAt > context.timing.pauseMs;
@@ -70,7 +71,7 @@ export class Ownership {
     clock.wakeAt = now + STANDBY_HELLO_MS;
     context.effects = [];
     if (paused) this.#role.interrupted("paused");
-    this.#take(event);
+    for (const event of events) this.#take(event);
     const left = this.#settle();
     if (context.stopping && this.#role instanceof Standby) this.#stoppedAt ??= now;
     if (context.link.state !== "no-carrier") {
@@ -207,7 +208,11 @@ export class Ownership {
     context.emit({ kind: "withdraw", reset: !mayReturn });
     if (loss.code === "lease-taken" || loss.code === "unheard") context.overruled();
     if (holder.holding) this.#voice.released(loss);
-    this.#role = new Standby(context, { inherited: false, wasHolder: holder.holding && !("node" in loss) });
+    this.#role = new Standby(context, {
+      inherited: false,
+      hasHeld: holder.holding,
+      wasHolder: holder.holding && !("node" in loss),
+    });
     const winner = "node" in loss ? context.roster.get(loss.node) : undefined;
     if (winner?.heardAt === context.clock.now) this.#role.heard(winner);
     this.#role.run();
@@ -230,7 +235,10 @@ export class Ownership {
 
   #sayIfChanged(left: Loss | undefined): void {
     const role = this.#role;
-    const state = role instanceof Holder ? String(role.holding) : Object.values(role.wait).join();
+    const state =
+      role instanceof Holder
+        ? String(role.holding)
+        : `${Object.values(role.wait)} ${role.lead?.holding} ${role.lead?.hello === undefined}`;
     if (state !== this.#said || left) this.#context.emit({ kind: "changed", left });
     this.#said = state;
   }

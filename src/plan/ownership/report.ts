@@ -28,6 +28,8 @@ export interface Report {
     | { readonly holder: string; readonly confirmed: boolean; readonly decides: "no" | "strict" | "unheard" }
     | undefined;
   readonly alone: boolean;
+  /** A standby that has lost its gateway along with the members, or its link. */
+  readonly cutOff: boolean;
   readonly bystanders: readonly Mac[];
   /** Another daemon that uses this node's name. */
   readonly twin: Mac | undefined;
@@ -80,6 +82,7 @@ export function reportOf(context: Context, role: Standby | Holder, twin: Mac | u
       decides: lease.options.strict ? "strict" : context.leaseBound ? "unheard" : "no",
     },
     alone: role instanceof Holder && role.alone,
+    cutOff: !(role instanceof Holder) && role.cutOff,
     bystanders: context.bystanders,
     twin,
   };

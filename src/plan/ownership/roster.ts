@@ -66,6 +66,11 @@ export class Roster {
     return this.any((member) => member.mac === mac);
   }
 
+  /** Also finds members that have long been silent. */
+  nameOf(mac: Mac): string | undefined {
+    return [...this.#members.values()].find((member) => member.mac === mac)?.hello.node;
+  }
+
   /** The members that could take the address, best first. */
   standbys(): Member[] {
     return this.live()

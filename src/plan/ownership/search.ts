@@ -37,6 +37,8 @@ export class Search {
   wasHolder: boolean;
   /** We have lost our gateway along with everyone else. */
   cutOff = false;
+  /** The last finding was that nothing answers. */
+  unanswered = false;
   readonly #context: Context;
   #witness: Witness | undefined;
   #cold = true;
@@ -57,6 +59,7 @@ export class Search {
   alive(lead: Lead): void {
     this.obstacle = undefined;
     this.wasHolder = false;
+    this.unanswered = false;
     this.cutOff = false;
     this.#witness = undefined;
     this.#answerer = undefined;
@@ -97,6 +100,7 @@ export class Search {
     if (!finding) return undefined;
     this.#witness = undefined;
     this.#foundAt = clock.now;
+    this.unanswered = finding.kind !== "alive";
     this.cutOff = finding.kind === "isolated" && this.#context.contact.hasGateway;
     const grounds =
       finding.kind === "alive" ? this.#answered(finding.mac, lead) : this.#unanswered(finding, lead, inherited);
@@ -111,7 +115,8 @@ export class Search {
     const code = this.obstacle?.code;
     let at: Time;
     if (code === "isolated" && contact.at > this.#foundAt) at = clock.now;
-    else if (code !== undefined && code !== "holder-silent" && this.#foundAt > NEVER) at = this.#foundAt + BLOCKED_MS;
+    else if (code !== undefined && code !== "holder-silent" && code !== "stand-in" && this.#foundAt > NEVER)
+      at = this.#foundAt + BLOCKED_MS;
     else if (this.#freeSince === undefined) at = this.#foundAt + RECHECK_MS * (1 + 2 * this.#place(lead));
     else at = this.#freeSince + (inherited ? 0 : this.#waitMs(lead));
     return clock.due(at) && context.arpAtMost(ARP_BEFORE_BURST);
@@ -154,18 +159,19 @@ export class Search {
     if (this.#answerer?.mac !== mac) this.#answerer = { mac, since: clock.now, announced: this.#announcer === mac };
     this.#freeSince = undefined;
     const other = this.#otherCluster;
-    const member = mac === lead?.mac ? lead.claim.node : roster.live().find((m) => m.mac === mac)?.hello.node;
+    const member = mac === lead?.mac ? lead.claim.node : roster.nameOf(mac);
     if (other?.mac === mac && clock.since(other.at) < 2 * BLOCKED_MS) {
       this.obstacle = { code: "other-cluster", node: other.node, mac };
     } else if (this.#leaseTaken) {
       this.obstacle = this.#leaseObstacle();
     } else if (lease?.outsider && !lease.record?.byBuoy && this.#silentAt < lease.changedAt && !roster.hasMac(mac)) {
       // The address has answered without a break since kube-vip last renewed, so it is what kube-vip left.
-      this.obstacle = { code: "lease-needed" };
+      this.obstacle = undefined;
       return { cause: "lease-expired", from: lease.holder, blind: false, lease: "needed", leftover: mac };
     } else if (lead && !this.#answerer.announced && this.#mayBeLead(lead, mac)) {
-      this.obstacle =
-        clock.since(lead.aliveAt) > QUIET_MS ? { code: "holder-silent", node: lead.claim.node } : undefined;
+      const { node } = lead.claim;
+      const obstacle: Wait = mac === lead.mac ? { code: "holder-silent", node } : { code: "stand-in", node, mac };
+      this.obstacle = clock.since(lead.aliveAt) > QUIET_MS ? obstacle : undefined;
     } else if (member !== undefined) {
       this.obstacle = { code: "holder-silent", node: member };
     } else {

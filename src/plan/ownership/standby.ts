@@ -21,12 +21,21 @@ interface Acquiring {
   readonly since: Time;
 }
 
+export interface Origin {
+  /** The address was on the link when the process started. */
+  readonly inherited: boolean;
+  readonly hasHeld: boolean;
+  /** We held it, and know of nobody who has held it since. */
+  readonly wasHolder: boolean;
+}
+
 /** The role of a node that does not hold the address. It ends when `run` returns grounds to claim. */
 export class Standby {
   lead: Lead | undefined;
   readonly #context: Context;
   readonly #beganAt: Time;
   readonly #search: Search;
+  readonly #hasHeld: boolean;
   #listenUntil: Time;
   /** The lead has said that it no longer holds. */
   #leadLeft = false;
@@ -35,12 +44,13 @@ export class Standby {
   #acquiring: Acquiring | undefined;
   #wakingUntil: Time = NEVER;
 
-  constructor(context: Context, from: { readonly inherited: boolean; readonly wasHolder: boolean }) {
+  constructor(context: Context, from: Origin) {
     const { now } = context.clock;
     this.#context = context;
     this.#beganAt = now;
     this.#listenUntil = now + LISTEN_MS;
     this.#inherited = from.inherited;
+    this.#hasHeld = from.hasHeld;
     this.#search = new Search(context, from.wasHolder);
   }
 
@@ -49,8 +59,10 @@ export class Standby {
     if (stopping) return { code: "stopped" };
     if (link.state !== "up") return { code: "link" };
     if (this.#search.obstacle) return this.#search.obstacle;
-    if (this.lead && !this.#leadLeft) return { code: "following", node: this.lead.claim.node };
-    return { code: clock.now < this.#listenUntil ? "listening" : "searching" };
+    if (this.lead && !this.#leadLeft && !this.#search.unanswered)
+      return { code: "following", node: this.lead.claim.node };
+    if (clock.now >= this.#listenUntil) return { code: "searching" };
+    return { code: this.#hasHeld && this.#listenUntil === this.#beganAt + LISTEN_MS ? "released" : "listening" };
   }
 
   /** Whether a holder is heard, by us or through a member. */
@@ -81,8 +93,12 @@ export class Standby {
 
   /** Whether we should tell a holder that we cannot hear it. A node that is itself off the link has no say. */
   get unhearing(): boolean {
-    const { lease, link } = this.#context;
-    return lease?.deaf === true && lease.renewedUnheard && link.state === "up" && !this.#search.cutOff;
+    const { lease } = this.#context;
+    return lease?.deaf === true && lease.renewedUnheard && !this.cutOff;
+  }
+
+  get cutOff(): boolean {
+    return this.#context.link.state !== "up" || this.#search.cutOff;
   }
 
   heard(member: Member): void {

@@ -126,7 +126,17 @@ export type Loss =
 
 /** Why a node does not hold the address. */
 export type Wait =
-  | { readonly code: "listening" | "searching" | "link" | "isolated" | "port-open" | "lease-needed" | "stopped" }
+  | {
+      readonly code:
+        | "listening"
+        | "released"
+        | "searching"
+        | "link"
+        | "isolated"
+        | "port-open"
+        | "lease-needed"
+        | "stopped";
+    }
   | { readonly code: "following" | "holder-silent" | "lease-held" | "holder-unheard"; readonly node: string }
-  | { readonly code: "other-cluster"; readonly node: string; readonly mac: Mac }
+  | { readonly code: "other-cluster" | "stand-in"; readonly node: string; readonly mac: Mac }
   | { readonly code: "foreign"; readonly mac: Mac };

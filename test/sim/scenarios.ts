@@ -1,0 +1,240 @@
+import * as faults from "./faults.ts";
+import type { Story } from "./story.ts";
+import type { Shape } from "./world.ts";
+
+export interface Scenario {
+  readonly name: string;
+  /** What the scenario fixes; the seed chooses the rest. */
+  readonly shape?: Partial<Shape>;
+  readonly elections?: readonly Shape["election"][];
+  tell(story: Story): void;
+}
+
+const { powerLoss, kill, stop, freeze, pause, strip, move, drain, illness, unplug, unnumber, changeMac } = faults;
+const PROCESS = [powerLoss, kill, stop, freeze, strip, move, drain, illness, unnumber, changeMac];
+const NETWORK = [
+  faults.cut,
+  faults.split,
+  faults.partial,
+  faults.oneWay,
+  faults.portIsolation,
+  faults.filter,
+  faults.loss,
+  faults.delay,
+  faults.duplication,
+  unplug,
+];
+const API = [faults.apiDown, faults.apiStall, faults.apiSlow, faults.apiLost];
+const DEFAULTS = { deadAfterMs: 200, preferences: false } as const;
+const OPEN = ["link", "lease"] as const;
+
+const chaos: Scenario = {
+  name: "anything at all",
+  tell(story) {
+    story.startAll();
+    story.storm([...PROCESS, ...NETWORK, ...API, pause]);
+    // One node stays ill, and must not end up with the address.
+    story.random.pick(story.world.nodes).illness = story.random.pick(["well", "down"] as const);
+  },
+};
+
+/** Each seed picks one. The numbers are the rows of the fault table in docs/failover.md. */
+export const SCENARIOS: readonly Scenario[] = [
+  chaos,
+  chaos,
+  chaos,
+  {
+    name: "on a sound link there are never two holders, whatever befalls the processes and the API (1-5, 7, 13)",
+    tell(story) {
+      story.promise({ neverTwo: true });
+      story.startAll();
+      story.storm([...PROCESS.filter((fault) => fault !== changeMac), ...API]);
+    },
+  },
+  {
+    name: "--strict never has two holders, whatever befalls the link",
+    elections: ["strict"],
+    tell(story) {
+      story.promise({ neverTwo: true });
+      story.startAll();
+      story.storm([...PROCESS, ...NETWORK, ...API, ...API]);
+    },
+  },
+  {
+    name: "the API's troubles move nothing (6)",
+    elections: ["lease"],
+    shape: { preferences: false },
+    tell(story) {
+      story.promise({ keeper: story.settled() });
+      if (story.random.chance(0.5)) story.storm(API);
+      else story.during(faults.commonOutage, story.world.nodes[0], story.random.scale(500, 15_000));
+      story.wait(8000);
+    },
+  },
+  {
+    name: "a standby's troubles move nothing (9, 14)",
+    elections: OPEN,
+    shape: { ...DEFAULTS, gateway: true },
+    tell(story) {
+      const keeper = story.settled();
+      const others = story.world.nodes.filter((node) => node !== keeper);
+      story.promise({ keeper });
+      if (story.random.chance(0.3)) story.during(faults.lightLoss, keeper, 8000);
+      // A node that restarts while cut off remembers no third party, and may claim.
+      else
+        story.storm(
+          story.random.pick([
+            [faults.cut, unplug, freeze, pause],
+            [powerLoss, kill, stop, freeze, illness],
+          ]),
+          others,
+        );
+    },
+  },
+  {
+    name: "a standby that claimed with no third party gives way on its return (9, 18)",
+    elections: ["link"],
+    shape: { ...DEFAULTS, nodes: 2, gateway: false },
+    tell(story) {
+      const holder = story.settled();
+      story.during(faults.cut, story.other(holder), story.random.scale(100, 5000));
+      story.expectHolder("a returning standby takes nothing", holder, 1000);
+    },
+  },
+  {
+    name: "a dead holder is replaced at once, and takes nothing back (3, 5, 7, 15, 17, 18, 19)",
+    elections: OPEN,
+    shape: DEFAULTS,
+    tell(story) {
+      const holder = story.settled();
+      const fault = story.random.pick([powerLoss, pause, freeze, kill, stop]);
+      const fenceMs = fault === freeze || fault === kill ? holder.config.fenceSeconds * 1000 + 1200 : 0;
+      const mendApi = story.random.chance(0.3) ? faults.apiStall(story.world, holder) : undefined;
+      story.promise({ arpRate: true, neverTwo: fault !== pause });
+      story.wait(story.random.between(0, 2000));
+      const mend = fault(story.world, holder);
+      const successor = story.expectMove("failover is quick", holder, fenceMs + (fault === stop ? 10 : 250));
+      story.wait(story.random.scale(200, 4000));
+      story.promise({ arpRate: false });
+      mend();
+      mendApi?.();
+      story.expectHolder("a returning holder takes nothing back", successor, 2000);
+    },
+  },
+  {
+    name: "an unwell holder gives way to a well member (8)",
+    elections: OPEN,
+    shape: DEFAULTS,
+    tell(story) {
+      const holder = story.settled();
+      illness(story.world, holder);
+      story.promise({ neverTwo: true });
+      story.expectMove("an unwell holder gives way", holder, holder.illness === "down" ? 2000 : 5000);
+    },
+  },
+  {
+    name: "after a split there is one holder, and clients know it (10)",
+    elections: ["link"],
+    shape: DEFAULTS,
+    tell(story) {
+      story.during(faults.split, story.settled(), story.random.scale(300, 6000));
+      story.wait(1200);
+      const [holder] = story.world.answering();
+      story.expect("neighbours are told again", holder !== undefined && story.world.gateway.learned === holder.mac);
+    },
+  },
+  {
+    name: "members that cannot hear each other go by the Lease (11)",
+    elections: ["lease"],
+    shape: DEFAULTS,
+    tell(story) {
+      const { world, random } = story;
+      const mend = random.pick([faults.portIsolation, faults.filter])(world, random.pick(world.nodes));
+      story.promise({ neverTwo: true });
+      story.startAll();
+      story.wait(world.shape.timers.durationSeconds * 2000);
+      const holder = world.holder();
+      story.expect("status says that the Lease decides", holder?.machine?.report().lease?.decides === "unheard");
+      if (!holder) return;
+      const mendHolder = random.pick([powerLoss, faults.apiLost, kill, stop])(world, holder);
+      story.expectMove("the Lease replaces the holder", holder, world.shape.timers.durationSeconds * 1000 + 5000);
+      story.promise({ neverTwo: false });
+      mendHolder();
+      mend();
+    },
+  },
+  {
+    name: "a one-way or partial fault settles, and does not flap",
+    elections: ["lease"],
+    shape: DEFAULTS,
+    tell(story) {
+      const { world } = story;
+      const holder = story.settled();
+      const mend = world.link.block(holder, story.other(holder));
+      story.wait(world.shape.timers.durationSeconds * 1000 + 4000);
+      const answering = world.answering();
+      story.expect("one holder on a link", answering.length === 1);
+      story.promise({ keeper: answering[0] });
+      story.wait(4000);
+      story.promise({ keeper: undefined });
+      mend();
+    },
+  },
+  {
+    name: "somebody else's address is left alone (12)",
+    tell(story) {
+      const { world, random } = story;
+      const byArp = random.chance(0.7);
+      world.device.hasVip = byArp;
+      world.portOpen = !byArp;
+      story.promise({ keeper: byArp ? world.device : undefined });
+      story.startAll();
+      story.storm([kill, stop, freeze, ...API]);
+      story.expect("buoy changes only what it made", world.holder() === undefined);
+      story.promise({ keeper: undefined });
+      world.device.hasVip = false;
+      world.portOpen = false;
+    },
+  },
+  {
+    name: "a rolling swap with kube-vip has one holder throughout (16)",
+    elections: ["lease", "strict"],
+    tell(story) {
+      story.world.rival.start();
+      story.wait(100);
+      story.promise({ neverTwo: true });
+      story.startAll();
+      story.wait(1500);
+      story.storm([faults.rivalStop], undefined, 2);
+      story.promise({ neverTwo: false });
+      story.storm([stop, faults.rivalStop], undefined, 3);
+    },
+  },
+  {
+    name: "a killed kube-vip is replaced when its Lease expires, and its leftover is reported (16)",
+    elections: ["lease", "strict"],
+    tell(story) {
+      const { world } = story;
+      world.rival.start();
+      story.wait(100);
+      story.startAll();
+      story.wait(story.random.between(0, 4000));
+      world.rival.kill();
+      story.wait(world.shape.timers.durationSeconds * 1000 + 7000);
+      story.expect(
+        "a leftover is reported",
+        world.holder()?.machine?.report().bystanders.includes(world.rival.mac) === true,
+      );
+      world.rival.start();
+    },
+  },
+  {
+    name: "anything at all, beside kube-vip",
+    elections: ["lease", "strict"],
+    tell(story) {
+      story.world.rival.start();
+      story.startAll();
+      story.storm([...PROCESS, ...NETWORK, ...API, faults.rivalStop, faults.rivalKill]);
+    },
+  },
+];
