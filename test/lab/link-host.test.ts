@@ -3,7 +3,7 @@ import { mkdtemp, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { bracketed, FAMILIES, Group, hostRoute, names, outcome, serveHttp, test } from "./lib/group.ts";
-import { type Host, type Lab, now, sleep, until, VIP4, VIP6 } from "./lib/index.ts";
+import { type Buoy, type Host, type Lab, now, sleep, until, VIP4, VIP6 } from "./lib/index.ts";
 import { kubernetesTools } from "./lib/kubernetes/tools.ts";
 
 /** Below every host's own address, so that they sort first. */
@@ -33,10 +33,13 @@ async function kubeadmSans(lab: Lab, host: Host): Promise<string[]> {
 }
 
 /** What a network manager does when it applies its settings again. It leaves any other address first on the link. */
-function readdress(host: Host): Promise<string> {
+async function readdress(host: Host, daemon?: Buoy): Promise<void> {
   const own = `${host.ipv4}/24 dev eth0`;
   const input = `address del ${own}\naddress add ${own}\nroute replace default via 198.18.0.1 dev eth0 onlink\n`;
-  return host.run(["ip", "-batch", "-"], { input });
+  // A daemon that saw the moment between the two would withdraw the VIP, and never find it first.
+  daemon?.freeze();
+  await host.run(["ip", "-batch", "-"], { input });
+  daemon?.thaw();
 }
 
 /** Runs the daemon, which must exit with `status`, say `text`, and touch no address and send no hello. */
@@ -82,7 +85,7 @@ describe.concurrent("the VIP never becomes the node's address", () => {
       const peer = own === "ipv4" ? "198.18.9.1" : lab.gateway.ipv6;
       await Promise.all([serveHttp(lab.gateway, 80), lab.gateway.run("ip address add dev lo 198.18.9.1/32")]);
       const source = async () => {
-        await readdress(a);
+        await readdress(a, group.daemon(a));
         await sleep(1500);
         await a.run("ip route replace 198.18.9.1 dev eth0");
         return a.run(["curl", "--silent", "--write-out", "%{local_ip}", `http://${bracketed(peer)}/`]);
@@ -100,7 +103,7 @@ describe.concurrent("the VIP never becomes the node's address", () => {
   test("in the certificate that kubeadm makes, also after the node's address is applied again", async ({ lab }) => {
     const { group, holder, client: control } = await Group.start(lab, { vip: LOW4, size: 1 });
     expect(await kubeadmSans(lab, holder)).toEqual([holder.ipv4]);
-    await readdress(holder);
+    await readdress(holder, group.daemon(holder));
     await sleep(1000);
     await group.heldBy(holder);
     expect(await kubeadmSans(lab, holder)).toEqual([holder.ipv4]);

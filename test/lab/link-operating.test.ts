@@ -4,7 +4,7 @@ import { describe, expect } from "vitest";
 import type { AddressStatus } from "../../src/elect/status.ts";
 import { buoyCommand } from "./lib/buoy.ts";
 import { FAMILIES, Group, get, names, outcome, sendFrames, serveHttp, test } from "./lib/group.ts";
-import { type Host, type Lab, sleep, until, VIP4, VIP6 } from "./lib/index.ts";
+import { type Host, type Lab, now, sleep, until, VIP4, VIP6 } from "./lib/index.ts";
 
 const KEY_FILE = "/run/buoy.key";
 const SIGNED = ["--key-file", KEY_FILE];
@@ -119,17 +119,21 @@ describe.concurrent("--key-file", () => {
     expect(group.story()).toEqual(names(holder, successor));
   });
 
-  test("a recorded move, replayed, moves nothing", async ({ lab }) => {
+  test("a recorded move, replayed after every member has restarted, moves nothing", async ({ lab }) => {
     const { group, holder, successor, client } = await startSigned(lab);
     const cable = await client.capture();
-    await successor.cli(["move", VIP4, "--to", successor.name]);
+    expect(await successor.cli(["move", VIP4])).toMatchObject(outcome(0, "moved"));
     await cable.stop();
-    await holder.cli(["move", VIP4, "--to", holder.name]);
     const recording = cable.frames({ kind: "hello" }).map(({ bytes }) => bytes);
+
+    // Claims are numbered from 1 again, so the recorded one would win.
+    await Promise.all(group.hosts.map((host) => group.daemon(host).stop()));
+    const restarted = now();
+    await group.run(holder).reaches("holding");
     expect(await (await sendFrames(lab, client, recording, { gapMs: 10, rounds: 3 })).exited()).toBe(0);
     await sleep(1000);
-    expect(await metric(holder, "buoy_frames_dropped_total", "replayed")).toBeGreaterThan(0);
-    expect(group.story()).toEqual(names(holder, successor, holder));
+    expect(group.story(restarted)).toEqual(names(holder));
+    expect(await metric(holder, "buoy_frames_dropped_total")).toBeGreaterThanOrEqual(recording.length);
   });
 
   test("the key is changed by editing the file, with no move, and is never printed", async ({ lab }) => {
