@@ -68,23 +68,24 @@ export class LeaseDriver {
     }, signal);
   }
 
-  #write({ action, base, notes }: Exclude<LeaseRequest, { action: "read" }>): Promise<LeaseObject> {
+  #write({ action, base, heir, notes }: Exclude<LeaseRequest, { action: "read" }>): Promise<LeaseObject> {
     const { api, node, election, status } = this.#options;
     const before = base && this.#objects.get(base);
     const annotations = withNotes(before?.annotations ?? {}, notes);
     const now = microTime(Date.now());
     const transitions = before?.transitions ?? 0;
     if (before && action === "note") return api.write(before, { ...before, annotations }, TIMEOUT_MS);
-    if (action !== "hold") {
+    const holder = action === "hold" ? node : heir;
+    if (holder === undefined) {
       return api.write(
         before,
         { holder: "", durationSeconds: 1, acquireTime: now, renewTime: now, transitions, annotations },
         TIMEOUT_MS,
       );
     }
-    const renews = before?.holder === node;
+    const renews = before?.holder === holder;
     const next = {
-      holder: node,
+      holder,
       durationSeconds: election.leaseSeconds,
       acquireTime: renews ? before.acquireTime : now,
       renewTime: now,

@@ -67,13 +67,14 @@ export class Api {
       ) {
         throw new Violation("a Lease is never taken early", `${client.name} took it from ${before.holder}`);
       }
-      const [holder, durationSeconds] = action === "hold" ? [client.name, client.durationSeconds] : ["", 1];
+      const holder = action === "hold" ? client.name : (request.heir ?? "");
+      const durationSeconds = holder === "" ? 1 : client.durationSeconds;
       this.record = {
         version,
         holder,
         durationSeconds,
         stamp: version,
-        byBuoy: client.byBuoy && action === "hold",
+        byBuoy: client.byBuoy && holder !== "",
         notes,
       };
       this.#renewedAt = engine.now;

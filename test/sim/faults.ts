@@ -145,7 +145,7 @@ export const commonOutage: Fault = (world, node) => {
       if (kind !== "down" || wellMs < soonest + 2000) continue;
       // A server that is starting answers 403 for a moment, which passes.
       engine.after(wellMs - 2000, set(each, "well"));
-      engine.after(wellMs - 1700, set(each, kind));
+      engine.after(wellMs - 1400, set(each, kind));
     }
   };
 };

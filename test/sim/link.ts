@@ -14,6 +14,7 @@ export class Station {
   /** Powered, not paused, and with carrier. */
   onLink = true;
   hasVip = false;
+  heldAt = 0;
   /** When it last got the VIP, came back on the link, or had its process resumed. */
   changedAt = 0;
   /** When each ARP frame of the last second left its port. */

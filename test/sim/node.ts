@@ -34,6 +34,8 @@ export class Node extends Station implements Client {
   linkState: LinkFacts["state"] = "up";
   /** The kernel's clock when the process last ran. */
   ranAt = 0;
+  /** And when its last successful renewal was sent. */
+  renewedAt = 0;
   /** When it last said that it has lost its gateway and the members. Nobody gives way to such a holder. */
   saidCutOffAt = 0;
   readonly #site: Site;
@@ -224,9 +226,13 @@ export class Node extends Station implements Client {
         engine.after(300, () => answer({ kind: "knocked", accepted: this.#site.portOpen() }));
         break;
       case "lease":
-        return api.request(this, effect.request, (result) =>
-          answer({ kind: "lease", request: effect.request, result }),
-        );
+        api.request(this, effect.request, (result) => {
+          const { request } = effect;
+          if (request.action === "hold" && result.outcome === "ok")
+            this.renewedAt = Math.max(this.renewedAt, request.sentAt);
+          answer({ kind: "lease", request, result });
+        });
+        break;
       case "changed":
         if (engine.trace) {
           const { state, wait, holder } = machine.report();

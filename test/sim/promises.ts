@@ -19,7 +19,6 @@ export class Promises {
   readonly extra: Extra = {};
   readonly #world: World;
   #reportsAt = 0;
-  readonly #lastHeld = new Map<string, number>();
 
   constructor(world: World) {
     this.#world = world;
@@ -39,6 +38,7 @@ export class Promises {
       if (first)
         for (const other of link.stations)
           if (other.hasVip && other.index < station.index) this.#checkPair(other, station);
+      station.heldAt = engine.now;
       first ??= station;
     }
     if (keeper && !first) throw new Violation("nothing moves", `${keeper.name} dropped the address`);
@@ -69,6 +69,10 @@ export class Promises {
     if (node.clock - node.ranAt > node.config.fenceSeconds * 1000 + EXPIRY_SLACK_MS + 1) {
       throw new Violation("a dead buoy holds no address for long", node.name);
     }
+    const overdue = node.clock - node.renewedAt > node.config.fenceSeconds * 1000 + 2;
+    if (overdue && node.config.lease?.strict && node.running && node.machine?.holding) {
+      throw new Violation("--strict holds only with the Lease", node.name);
+    }
     if (node.running && node.linkState === "no-address")
       throw new Violation("a VIP is never the node's address", node.name);
   }
@@ -77,14 +81,13 @@ export class Promises {
   #checkReports(): void {
     const { link, nodes, engine, shape } = this.#world;
     this.#reportsAt = engine.now + 1000;
-    for (const station of link.stations)
-      if (station.hasVip || !this.#lastHeld.has(station.name)) this.#lastHeld.set(station.name, engine.now);
+
     for (const node of nodes) {
       if (!node.running || engine.now - node.changedAt < 2000) continue;
       const named = node.machine?.report().holder;
+      const heldAt = link.stations.find(({ name }) => name === named?.node)?.heldAt ?? 0;
       // The Lease's holder is named on the Lease's word.
-      if (!named?.tenure || engine.now - (this.#lastHeld.get(named.node) ?? 0) < 4000 + 10 * shape.deadAfterMs)
-        continue;
+      if (!named?.tenure || engine.now - heldAt < 4000 + 10 * shape.deadAfterMs) continue;
       throw new Violation("no silent failure", `${node.name} says that ${named.node} has the address`);
     }
   }

@@ -59,6 +59,7 @@ export const RULES: readonly Rule[] = [
     "leaseBound || (lease?.outsider === true",
     "leaseBound || (false",
   ),
+  rule("a hand-over passes the Lease on", "lease.ts", "base, heir,", "base,"),
   rule("a cold start races for the Lease", "search.ts", 'race ? "tried"', 'false ? "tried"'),
   rule(
     "where the Lease decides, nobody holds without it",
@@ -73,12 +74,13 @@ export const RULES: readonly Rule[] = [
   rule(
     "a member must pass a check begun after ours failed",
     "health.ts",
-    "passBeganAt < Math.max(this.#foundAt, this.since + CONFIRM_MS[this.verdict])",
+    "passBeganAt < Math.max(this.#foundAt, this.since + confirmMs)",
     "false",
   ),
   rule("a member that recovers first is not given the address", "health.ts", "wellSince <= this.#outageSince", "true"),
   rule("a short recovery does not end an outage", "health.ts", "&& !relapse", ""),
-  rule("an unwell holder gives way", "handover.ts", "health.shouldGiveWayTo(member)", "false"),
+  rule("etcd gets the time to elect a leader", "health.ts", "electing ? ETCD", "false ? ETCD"),
+  rule("an unwell holder gives way", "handover.ts", "health.shouldGiveWayTo(member, roster)", "false"),
   rule("the VIP is never alone on the link", "holder.ts", 'emit({ kind: "withdraw", reset: false });', ""),
   rule(
     "neighbours are told again after a split",

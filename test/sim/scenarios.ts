@@ -66,9 +66,85 @@ export const SCENARIOS: readonly Scenario[] = [
     shape: { preferences: false },
     tell(story) {
       story.promise({ keeper: story.settled() });
-      if (story.random.chance(0.5)) story.storm(API);
-      else story.during(faults.commonOutage, story.world.nodes[0], story.random.scale(500, 15_000));
-      story.wait(8000);
+      story.storm(API);
+    },
+  },
+  {
+    name: "an outage of every server moves nothing, nor does their recovery (6)",
+    elections: OPEN,
+    shape: { preferences: false },
+    tell(story) {
+      const keeper = story.settled();
+      story.promise({ keeper });
+      story.during(faults.commonOutage, keeper, story.random.scale(500, 15_000));
+      story.wait(9000);
+    },
+  },
+  {
+    name: "a standby takes etcd's leader with it, and the holder's server is slow to recover (6)",
+    elections: OPEN,
+    shape: { ...DEFAULTS, nodes: 3 },
+    tell(story) {
+      const keeper = story.settled();
+      story.promise({ keeper });
+      const mend = powerLoss(story.world, story.other(keeper));
+      keeper.illness = "degraded";
+      story.wait(story.random.between(1000, 8000));
+      keeper.illness = "well";
+      story.wait(3000);
+      mend();
+    },
+  },
+  {
+    name: "a strict holder loses the link and the API, and then its process",
+    elections: ["strict"],
+    tell(story) {
+      const { world, random } = story;
+      const holder = story.settled();
+      story.promise({ neverTwo: true });
+      const mends = [faults.cut, faults.apiLost].map((fault) => fault(world, holder));
+      story.wait(random.between(0, world.shape.timers.deadlineSeconds * 1000));
+      story.during(random.pick([kill, freeze]), holder, world.shape.timers.durationSeconds * 1000 + 3000);
+      for (const mend of mends) mend();
+    },
+  },
+  {
+    name: "members that meet just as they claim make one holder (2)",
+    elections: ["link"],
+    shape: DEFAULTS,
+    tell(story) {
+      story.promise({ neverTwo: true });
+      for (const node of story.world.nodes) story.world.engine.after(1, () => node.start());
+      story.during(faults.filter, story.world.nodes[0], story.random.between(500, 680));
+    },
+  },
+  {
+    name: "holders that hear only each other's ARP become one (11)",
+    elections: ["link"],
+    shape: DEFAULTS,
+    tell(story) {
+      const node = story.random.pick(story.world.nodes);
+      const mend = faults.filter(story.world, node);
+      story.startAll();
+      story.during(faults.split, node, 3000);
+      story.wait(14_000);
+      mend();
+    },
+  },
+  {
+    name: "a holder that cannot see kube-vip on the link yields to its Lease (16)",
+    elections: ["lease"],
+    tell(story) {
+      const { world } = story;
+      const mendLink = world.nodes.map((node) => world.link.block(world.rival, node));
+      const mendApi = world.nodes.map((node) => faults.apiLost(world, node));
+      world.rival.start();
+      story.startAll();
+      story.wait(3000);
+      for (const mend of mendApi) mend();
+      story.wait(world.shape.timers.retrySeconds * 3000 + 6000);
+      story.expect("the Lease has the last word", world.answering().length === 1);
+      for (const mend of mendLink) mend();
     },
   },
   {
@@ -200,12 +276,16 @@ export const SCENARIOS: readonly Scenario[] = [
     name: "a rolling swap with kube-vip has one holder throughout (16)",
     elections: ["lease", "strict"],
     tell(story) {
-      story.world.rival.start();
+      const { world, random } = story;
+      world.rival.start();
       story.wait(100);
       story.promise({ neverTwo: true });
       story.startAll();
       story.wait(1500);
       story.storm([faults.rivalStop], undefined, 2);
+      story.wait(1000);
+      story.during(random.pick([move, drain]), world.holder() ?? world.nodes[0], 500);
+      // A buoy that claims by the link can cross with a kube-vip that takes a free Lease.
       story.promise({ neverTwo: false });
       story.storm([stop, faults.rivalStop], undefined, 3);
     },

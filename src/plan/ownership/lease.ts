@@ -4,6 +4,14 @@ import type { Effect, LeaseConfig, LeaseNotes, LeaseRecord, LeaseRequest, LeaseR
 /** `leave` neither renews nor releases. */
 export type LeaseWish = "hold" | "release" | "leave";
 
+export interface LeaseIntent {
+  readonly wish: LeaseWish;
+  readonly heir?: string;
+  /** What the Lease should say, and whether that is worth a write of its own. */
+  readonly notes: () => LeaseNotes;
+  readonly pressing?: boolean;
+}
+
 /** How often to read while another's Lease stands between us and confirming the address. */
 const CONTESTED_MS = 500;
 /** Keeps a run of conflicts, or of watch events, from becoming a hot loop. */
@@ -96,8 +104,7 @@ export class Lease {
     this.#urgent = true;
   }
 
-  /** `notes` gives what the Lease should say; `pressing` ones are worth a write of their own. */
-  run(wish: LeaseWish, notes: () => LeaseNotes, pressing: boolean): void {
+  run({ wish, heir, notes, pressing = false }: LeaseIntent): void {
     const action = this.#next(wish, pressing);
     const retryMs = this.options.retrySeconds * 1000;
     const news = this.#urgent || (action !== "read" && action !== this.#lastAction && this.reachable);
@@ -115,7 +122,7 @@ export class Lease {
     const base = this.#exists ? this.record : undefined;
     this.#emit({
       kind: "lease",
-      request: action === "read" ? { action, sentAt } : { action, sentAt, base, notes: notes() },
+      request: action === "read" ? { action, sentAt } : { action, sentAt, base, heir, notes: notes() },
     });
     this.#clock.due(sentAt + Math.min(retryMs, CONTESTED_MS));
   }

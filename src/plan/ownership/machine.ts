@@ -49,7 +49,7 @@ export class Ownership {
   get finished(): boolean {
     const { clock, lease } = this.#context;
     if (this.#stoppedAt === undefined) return false;
-    if (this.#voice.handingOver && !clock.due(this.#stoppedAt + STOP_MS.successor)) return false;
+    if (this.#voice.handingTo !== undefined && !clock.due(this.#stoppedAt + STOP_MS.successor)) return false;
     return !lease?.mine || lease.failedAt > this.#stoppedAt || clock.due(this.#stoppedAt + STOP_MS.lease);
   }
 
@@ -79,7 +79,7 @@ export class Ownership {
       context.contact.run();
     }
     if (!context.stopping) context.health.run(this.#checkEveryMs());
-    runLease(context, this.#role);
+    runLease(context, this.#role, this.#voice.handingTo);
     this.#sayIfChanged(left);
     if (this.finished) clock.wakeAt = Number.POSITIVE_INFINITY;
     return context.effects;

@@ -5,14 +5,20 @@ import type { Standby } from "./standby.ts";
 import type { LeaseNotes } from "./types.ts";
 
 /** Makes the Lease request that is due, with the notes that this node wants on it. */
-export function runLease(context: Context, role: Standby | Holder): void {
+export function runLease(context: Context, role: Standby | Holder, handedTo: string | undefined): void {
   const { lease } = context;
   if (!lease) return;
   if (role instanceof Holder) {
-    lease.run(role.leaseWish, () => holderNotes(context, lease, role), false);
+    lease.run({ wish: role.leaseWish, notes: () => holderNotes(context, lease, role) });
   } else {
     const complains = role.unhearing && noteIsDue(context, lease);
-    lease.run(role.leaseWish, () => standbyNotes(context, lease, complains), complains);
+    const heir = role.following && role.lead?.hello ? role.lead.claim.node : handedTo;
+    lease.run({
+      wish: role.leaseWish,
+      heir,
+      notes: () => standbyNotes(context, lease, complains),
+      pressing: complains,
+    });
   }
 }
 

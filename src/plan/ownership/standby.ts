@@ -72,8 +72,9 @@ export class Standby {
 
   /** The holder to speak of: heard lately, or still answering by its kernel. */
   get holder(): Lead | undefined {
-    const { code } = this.wait;
-    return this.lead?.holding && (code === "following" || code === "holder-silent") ? this.lead : undefined;
+    const { lead, wait } = this;
+    const named = wait.code === "following" || wait.code === "holder-silent" ? wait.node : undefined;
+    return lead?.holding && lead.claim.node === named ? lead : undefined;
   }
 
   /** Only what we heard ourselves, or hearsay would keep a dead holder alive. */

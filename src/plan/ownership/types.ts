@@ -68,6 +68,8 @@ export type LeaseRequest =
   | {
       readonly action: "hold" | "release" | "note";
       readonly sentAt: Time;
+      /** Who a release passes the Lease to. Left free, it could go to a kube-vip while a member has the address. */
+      readonly heir?: string;
       readonly base: LeaseRecord | undefined;
       readonly notes: LeaseNotes;
     };

@@ -13,13 +13,13 @@ const REPEAT_MS = 1000;
 
 /** Composes this node's hellos, and says when one is due. */
 export class Voice {
-  /** We let go, and have not heard a successor yet. */
-  handingOver = false;
+  /** The successor that we have let go for, until we hear one. */
+  handingTo: string | undefined;
   readonly #context: Context;
   #sequence = 0;
   #saidAt: Time = NEVER;
   #stance: Stance | undefined;
-  #released: { readonly to: string; readonly cause: string; readonly at: Time } | undefined;
+  #released: { readonly cause: string; readonly at: Time } | undefined;
   #move: { readonly value: Hello["move"]; readonly at: Time } | undefined;
 
   constructor(context: Context) {
@@ -27,13 +27,12 @@ export class Voice {
   }
 
   released(loss: Loss): void {
-    const to = "to" in loss ? loss.to : "";
-    this.#released = { to, cause: loss.code, at: this.#context.clock.now };
-    this.handingOver = to !== "";
+    this.#released = { cause: loss.code, at: this.#context.clock.now };
+    this.handingTo = "to" in loss && loss.to !== "" ? loss.to : undefined;
   }
 
   handedOver(): void {
-    this.handingOver = false;
+    this.handingTo = undefined;
   }
 
   askToMove(move: Hello["move"]): void {
@@ -47,10 +46,10 @@ export class Voice {
     const holder = role instanceof Holder ? role : undefined;
     if (this.#released && (holder || clock.since(this.#released.at) > REPEAT_MS)) this.#released = undefined;
     if (this.#move && (holder || clock.since(this.#move.at) > REPEAT_MS)) this.#move = undefined;
-    this.handingOver &&= this.#released !== undefined;
+    if (!this.#released) this.handingTo = undefined;
     const ready = context.link.state === "up" && !context.stopping;
     const stance = holder ? (holder.holding ? "holding" : "claiming") : ready ? "standby" : "out";
-    const everyMs = this.handingOver ? timing.probeMs : holder || this.#move ? timing.helloMs : STANDBY_HELLO_MS;
+    const everyMs = this.handingTo ? timing.probeMs : holder || this.#move ? timing.helloMs : STANDBY_HELLO_MS;
     const gapMs = stance !== this.#stance ? 0 : context.owed !== "nothing" ? MIN_GAP_MS : everyMs;
     if (!clock.due(this.#saidAt + gapMs)) return;
     const hello: Hello = {
@@ -68,7 +67,7 @@ export class Voice {
       well: context.health.forHello(),
       tenure: holder?.tenure,
       follows: role instanceof Holder ? undefined : role.follows,
-      released: this.#released && { to: this.handingOver ? this.#released.to : "", cause: this.#released.cause },
+      released: this.#released && { to: this.handingTo ?? "", cause: this.#released.cause },
       move: this.#move?.value,
       bystanders: holder ? context.bystanders : [],
       drains: context.drains.records,
