@@ -41,10 +41,11 @@ test("row 16: one holder throughout a rolling swap from kube-vip to buoy, and ba
 
   const [back = a, last = a] = scene.except(holder);
   await scene.daemon(back).stop();
-  // The hand-over to the other buoy races with kube-vip for the Lease. This one looks often enough to win sometimes.
+  // This kube-vip looks often enough to catch the Lease, if a hand-over between buoys ever left it free.
   await KubeVip.start(scene, back, { retrySeconds: 0.05 });
   await scene.daemon(holder).stop();
-  await ping.answeredBy([back, last]);
+  await ping.answeredBy(last);
+  await scene.settlesOn(last);
   await scene.renewals(3);
   await scene.daemon(last).stop();
   await rivalLeads(scene, back.name);
