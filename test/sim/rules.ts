@@ -74,13 +74,12 @@ export const RULES: readonly Rule[] = [
   rule(
     "a member must pass a check begun after ours failed",
     "health.ts",
-    "passBeganAt < Math.max(this.#foundAt, this.since + confirmMs)",
+    "passBeganAt < Math.max(this.#foundAt, this.since + CONFIRM_MS[this.verdict])",
     "false",
   ),
   rule("a member that recovers first is not given the address", "health.ts", "wellSince <= this.#outageSince", "true"),
   rule("a short recovery does not end an outage", "health.ts", "&& !relapse", ""),
-  rule("etcd gets the time to elect a leader", "health.ts", "electing ? ETCD", "false ? ETCD"),
-  rule("an unwell holder gives way", "handover.ts", "health.shouldGiveWayTo(member, roster)", "false"),
+  rule("an unwell holder gives way", "handover.ts", "health.shouldGiveWayTo(member)", "false"),
   rule("the VIP is never alone on the link", "holder.ts", 'emit({ kind: "withdraw", reset: false });', ""),
   rule(
     "neighbours are told again after a split",

@@ -81,21 +81,6 @@ export const SCENARIOS: readonly Scenario[] = [
     },
   },
   {
-    name: "a standby takes etcd's leader with it, and the holder's server is slow to recover (6)",
-    elections: OPEN,
-    shape: { ...DEFAULTS, nodes: 3 },
-    tell(story) {
-      const keeper = story.settled();
-      story.promise({ keeper });
-      const mend = powerLoss(story.world, story.other(keeper));
-      keeper.illness = "degraded";
-      story.wait(story.random.between(1000, 8000));
-      keeper.illness = "well";
-      story.wait(3000);
-      mend();
-    },
-  },
-  {
     name: "a strict holder loses the link and the API, and then its process",
     elections: ["strict"],
     tell(story) {

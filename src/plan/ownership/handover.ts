@@ -64,7 +64,7 @@ export class Handover {
       if (!this.#offer && roster.any((member) => member.hello.stance === "standby" && accepts(member)))
         this.#begin(code, accepts);
     };
-    if (!health.well) offerIfAny("unwell", (member) => health.shouldGiveWayTo(member, roster));
+    if (!health.well) offerIfAny("unwell", (member) => health.shouldGiveWayTo(member));
     if (drains.has(config.node))
       offerIfAny("drained", (member) => !drains.has(member.hello.node) && this.#noWorse(member));
     if (!this.#pinned) offerIfAny("preferred", (member) => this.#isPreferred(member));

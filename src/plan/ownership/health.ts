@@ -1,6 +1,6 @@
 import type { Hello } from "../../proto/hello.ts";
 import { type Clock, NEVER } from "./clock.ts";
-import type { Member, Roster } from "./roster.ts";
+import type { Member } from "./roster.ts";
 import type { Effect, Time, Verdict } from "./types.ts";
 
 type Illness = Exclude<Verdict, "well">;
@@ -10,8 +10,6 @@ type Illness = Exclude<Verdict, "well">;
  * An API server goes on answering /readyz from a cached etcd check for up to 3 s.
  */
 const CONFIRM_MS: Record<Illness, number> = { down: 1000, degraded: 3500 };
-/** When another node takes etcd's leader with it, one survivor's /readyz can fail for 7 s while another's never does. */
-const ETCD_ELECTION = { noticeMs: 3000, confirmMs: 12_000 };
 /** After an outage that hit everyone, how much sooner than us a member must recover to be given the address. */
 const RECOVERY_MS: Record<Illness, number> = { down: 5000, degraded: 10_000 };
 
@@ -72,13 +70,11 @@ export class Health {
   }
 
   /** When etcd stalls every node falls ill, each at its own moment, and a move would help nobody. */
-  shouldGiveWayTo({ hello: { well }, heardAt }: Member, roster: Roster): boolean {
+  shouldGiveWayTo({ hello: { well }, heardAt }: Member): boolean {
     if (this.verdict === undefined || this.verdict === "well" || well === undefined) return false;
-    const electing = this.verdict === "degraded" && roster.hasLostOneSince(this.since - ETCD_ELECTION.noticeMs);
-    const confirmMs = electing ? ETCD_ELECTION.confirmMs : CONFIRM_MS[this.verdict];
     const passBeganAt = heardAt - well.checkedAgoMs;
     const wellSince = heardAt - well.forMs;
-    if (passBeganAt < Math.max(this.#foundAt, this.since + confirmMs)) return false;
+    if (passBeganAt < Math.max(this.#foundAt, this.since + CONFIRM_MS[this.verdict])) return false;
     return wellSince <= this.#outageSince || passBeganAt - wellSince >= RECOVERY_MS[this.verdict];
   }
 }

@@ -83,7 +83,7 @@ export function reportOf(context: Context, role: Standby | Holder, twin: Mac | u
     },
     alone: role instanceof Holder && role.alone,
     cutOff: !(role instanceof Holder) && role.cutOff,
-    bystanders: context.bystanders,
+    bystanders: context.bystanders.filter((mac) => mac !== link.mac && !roster.hasMac(mac)),
     twin,
   };
 }

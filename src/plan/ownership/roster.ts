@@ -1,6 +1,6 @@
 import type { Mac } from "../../base/address.ts";
 import type { Hello } from "../../proto/hello.ts";
-import { type Clock, NEVER } from "./clock.ts";
+import type { Clock } from "./clock.ts";
 import type { Drains } from "./drains.ts";
 import { byRank, type Rank } from "./rank.ts";
 import { MEMBER_TIMEOUT_MS } from "./timing.ts";
@@ -14,8 +14,6 @@ export interface Member {
   readonly heardAt: Time;
   /** The start of its unbroken presence. */
   readonly since: Time;
-  /** When it last said that it was well. */
-  readonly wellAt: Time;
 }
 
 /** The other members, each by its last hello. */
@@ -36,8 +34,7 @@ export class Roster {
     const continues = before !== undefined && before.hello.boot === hello.boot && this.isLive(before);
     if (continues && hello.sequence <= before.hello.sequence) return undefined;
     if (!before && !this.#makeRoom()) return undefined;
-    const wellAt = hello.well ? now : (before?.wellAt ?? NEVER);
-    const member = { hello, mac, heardAt: now, since: continues ? before.since : now, wellAt };
+    const member = { hello, mac, heardAt: now, since: continues ? before.since : now };
     this.#members.set(hello.node, member);
     return member;
   }
@@ -63,13 +60,6 @@ export class Roster {
 
   hearsAnyone(): boolean {
     return this.any(() => true);
-  }
-
-  /** Whether a member that was well at that time has since fallen silent or ill. */
-  hasLostOneSince(at: Time): boolean {
-    return [...this.#members.values()].some(
-      (member) => member.wellAt >= at && !(this.isLive(member) && member.hello.well),
-    );
   }
 
   hasMac(mac: Mac): boolean {
