@@ -36,7 +36,7 @@ export function ipToBytes(address: Ip): Buffer {
 
 /** `bytes` must be 4 or 16 long. */
 export function ipFromBytes(bytes: Uint8Array): Ip {
-  if (bytes.length === 4) return bytes.join(".") as Ip;
+  if (bytes.length === 4) return `${bytes[0]}.${bytes[1]}.${bytes[2]}.${bytes[3]}` as Ip;
   return new ipaddr.IPv6([...bytes]).toRFC5952String() as Ip;
 }
 
@@ -73,5 +73,6 @@ const HEX_PAIRS = Array.from({ length: 256 }, (_, byte) => byte.toString(16).pad
 
 /** `bytes` must be 6 long. */
 export function macFromBytes(bytes: Uint8Array): Mac {
-  return Array.from(bytes, (byte) => HEX_PAIRS[byte]).join(":") as Mac;
+  const pair = (index: number): string | undefined => HEX_PAIRS[bytes[index] ?? 0];
+  return `${pair(0)}:${pair(1)}:${pair(2)}:${pair(3)}:${pair(4)}:${pair(5)}` as Mac;
 }

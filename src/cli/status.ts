@@ -1,4 +1,4 @@
-import { printable } from "../base/text.ts";
+import { printable, printableJson } from "../base/text.ts";
 import type { AddressStatus } from "../elect/status.ts";
 import { findGroups, type GroupOptions } from "./groups.ts";
 
@@ -8,7 +8,7 @@ export async function showStatus(options: GroupOptions & { readonly format: stri
   const addresses = groups.flat();
   const text =
     options.format === "json"
-      ? JSON.stringify({ addresses }, undefined, 2)
+      ? printableJson({ addresses }, 2)
       : groups.map((all) => statusText(all, Date.now())).join("\n\n");
   process.stdout.write(`${text}\n`);
   return addresses.every(({ holder }) => holder !== null) ? 0 : 1;

@@ -1,4 +1,3 @@
-import { setFlagsFromString } from "node:v8";
 import type { Log } from "../base/log.ts";
 import { printable } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
@@ -11,6 +10,7 @@ import { KeyFile } from "./key-file.ts";
 import { Kubernetes } from "./kubernetes.ts";
 import { renderMetrics } from "./metrics.ts";
 import { Narrator } from "./narrator.ts";
+import { tuneForIdling } from "./runtime.ts";
 import { describePlan, refuseTwin, surveyHost } from "./survey.ts";
 
 /** How often to look at what no event announces: members that fell silent, and files. */
@@ -41,8 +41,7 @@ export async function runDaemon(settings: Settings, log: Log, version: string): 
   requireCapabilities();
   await refuseTwin(settings);
 
-  // Left to itself, V8 lets the young generation grow by tens of MiB under a steady trickle of garbage.
-  setFlagsFromString("--semi-space-growth-factor=1");
+  tuneForIdling();
   log("info", `buoy ${version} starting`);
   for (const line of plan) log("info", line);
   const status = (): ReturnType<Elector["status"]> => elector.status();
@@ -66,7 +65,7 @@ export async function runDaemon(settings: Settings, log: Log, version: string): 
   const housekeeping = setInterval(() => {
     keyFile?.reread(log);
     kubernetes?.setOwnAddresses(elector.link.own);
-    elector.send({ kind: "cluster", cluster: cluster() });
+    elector.setCluster(cluster());
     narrator.tell(status());
   }, HOUSEKEEPING_MS);
   for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => elector.send({ kind: "stop" }));
@@ -78,7 +77,8 @@ export async function runDaemon(settings: Settings, log: Log, version: string): 
   kubernetes?.setOwnAddresses(survey.own);
   const following = kubernetes?.follow(ending.signal);
   try {
-    await elector.run(cluster());
+    elector.setCluster(cluster());
+    await elector.run();
     log("info", "stopped");
   } finally {
     clearInterval(housekeeping);

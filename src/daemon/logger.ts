@@ -1,5 +1,5 @@
 import type { Log, LogFields, LogLevel } from "../base/log.ts";
-import { printable } from "../base/text.ts";
+import { printable, printableJson } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
 
 const LEVELS: readonly LogLevel[] = ["debug", "info", "warn", "error"];
@@ -28,12 +28,12 @@ export function createLog({ level, format }: Settings["log"], stream: LogStream)
       skipped++;
       return;
     }
-    allowance--;
+    allowance = Math.max(0, allowance - 1);
     const all = skipped > 0 ? { ...fields, linesSkipped: skipped } : fields;
     skipped = 0;
     const line = text
       ? asText(lineLevel, message, all, colour)
-      : JSON.stringify({ time: new Date(), level: lineLevel, message, ...all });
+      : printableJson({ time: new Date(), level: lineLevel, message, ...all });
     stream.write(`${line}\n`);
   };
 }

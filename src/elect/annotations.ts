@@ -13,7 +13,7 @@ const KEYS = {
 } as const;
 
 // These go into hellos, which count a name's bytes in one byte.
-const name = z.string().check(z.refine((text) => Buffer.byteLength(text) <= 253));
+const name = z.string().check(z.refine((text) => Buffer.byteLength(text) <= 255));
 const count = z.int().check(z.minimum(0), z.maximum(2 ** 48 - 1));
 
 const UNHEARD = z.object({ node: name, fit: z.boolean(), stamp: z.string() });
@@ -57,6 +57,11 @@ export function readNotes(lease: LeaseObject): LeaseNotes {
     move: read(lease, KEYS.move, MOVE),
     drains: read(lease, KEYS.drains, DRAINS) ?? [],
   };
+}
+
+/** Changes whenever the notes do. */
+export function notesText({ annotations }: LeaseObject): string {
+  return [KEYS.unheard, KEYS.move, KEYS.drains].map((key) => annotations[key]).join("\n");
 }
 
 export function withNotes(

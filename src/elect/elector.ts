@@ -49,6 +49,7 @@ export class Elector {
   readonly #status = new StatusMaker();
   readonly #ending = new AbortController();
   #checked: Checked | undefined;
+  #cluster: string | undefined;
   #settle: { resolve(): void; reject(error: unknown): void } | undefined;
 
   constructor(options: ElectorOptions) {
@@ -95,6 +96,7 @@ export class Elector {
         this.wire.drain();
       },
       onFinished: () => setImmediate(() => this.#settle?.resolve()),
+      onError,
     });
   }
 
@@ -102,8 +104,13 @@ export class Elector {
     this.#runner.send(event);
   }
 
+  setCluster(cluster: string | undefined): void {
+    if (cluster !== this.#cluster) this.send({ kind: "cluster", cluster });
+    this.#cluster = cluster;
+  }
+
   /** Resolves after a `stop` event, once the address is handed over. If it rejects, the fence takes the address. */
-  async run(cluster: string | undefined): Promise<void> {
+  async run(): Promise<void> {
     const { leftovers, settings } = this.#options;
     const done = new Promise<void>((resolve, reject) => {
       this.#settle = { resolve, reject };
@@ -114,7 +121,7 @@ export class Elector {
       this.wire.open();
       this.link.adopt(leftovers, settings.fenceSeconds);
       this.#runner.start([
-        { kind: "cluster", cluster },
+        { kind: "cluster", cluster: this.#cluster },
         { kind: "link", link: this.link.facts },
       ]);
       watching = this.#lease?.watch(() => this.send({ kind: "lease-changed" }), this.#ending.signal);

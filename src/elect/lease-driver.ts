@@ -4,7 +4,7 @@ import { ApiError } from "../kube/api-error.ts";
 import { type LeaseApi, type LeaseObject, microTime } from "../kube/lease.ts";
 import type { Explanation } from "../plan/ownership/explain.ts";
 import type { LeaseRecord, LeaseRequest, LeaseResult } from "../plan/ownership/types.ts";
-import { holderAnnotation, readNotes, withNotes, writtenByBuoy } from "./annotations.ts";
+import { holderAnnotation, notesText, readNotes, withNotes, writtenByBuoy } from "./annotations.ts";
 import type { AddressStatus } from "./status.ts";
 
 /** Requests overlap, so a hung one delays nothing; this only bounds how many are open. */
@@ -62,7 +62,7 @@ export class LeaseDriver {
   watch(onNews: () => void, signal: AbortSignal): Promise<void> {
     let known: string | undefined;
     return this.#options.api.follow((lease) => {
-      const gist = lease ? JSON.stringify([lease.holder, readNotes(lease)]) : "";
+      const gist = lease ? `${lease.holder} ${notesText(lease)}` : "";
       if (gist !== known) onNews();
       known = gist;
     }, signal);

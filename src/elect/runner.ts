@@ -1,9 +1,11 @@
+import { type Alarm, openAlarm } from "../linux/alarm.ts";
 import type { Ownership } from "../plan/ownership/machine.ts";
 import type { Effect, Event } from "../plan/ownership/types.ts";
 
 /** A step this late may have frames queued behind it that say more than the clock does. */
 const LATE_MS = 20;
 const STALLED_MS = 200;
+const TICK: Event = { kind: "tick" };
 
 export interface RunnerOptions {
   readonly machine: Ownership;
@@ -11,31 +13,31 @@ export interface RunnerOptions {
   /** Delivers every frame and kernel event that is waiting. */
   drain(): void;
   onFinished(): void;
+  onError(error: unknown): void;
 }
 
-/** Joins the state machine to the clock: one timer, and one event at a time. */
+/** Joins the state machine to the clock: one timer, and one step at a time. */
 export class Runner {
-  #stalledAt = Number.NEGATIVE_INFINITY;
   readonly #options: RunnerOptions;
-  readonly #queue: Event[] = [];
-  #timer: NodeJS.Timeout | undefined;
+  #queue: Event[] = [];
+  #alarm: Alarm | undefined;
   #armedFor = Number.NaN;
-  #now = 0;
+  #stalledAt = Number.NEGATIVE_INFINITY;
   #busy = false;
-  #running = false;
 
   constructor(options: RunnerOptions) {
     this.#options = options;
   }
 
   start(events: readonly Event[]): void {
-    this.#running = true;
-    for (const event of events) this.send(event);
+    this.#alarm = openAlarm(() => this.#ring(), this.#options.onError);
+    this.#queue.push(...events);
+    this.#ring();
   }
 
   close(): void {
-    this.#running = false;
-    clearTimeout(this.#timer);
+    this.#alarm?.close();
+    this.#alarm = undefined;
   }
 
   /** Whether the process has been held up since then, so that a time-out may have measured that. */
@@ -44,39 +46,41 @@ export class Runner {
   }
 
   /** An effect may cause an event, which then waits until the step's other effects are done. */
-  readonly send = (event: Event): void => {
-    if (!this.#running) return;
+  send(event: Event): void {
+    if (!this.#alarm) return;
     this.#queue.push(event);
-    if (this.#busy) return;
+    // With the alarm overdue, it is about to ring, and gathers the rest of the news first.
+    if (!this.#busy && performance.now() < this.#armedFor) this.#step(false);
+  }
+
+  #ring(): void {
+    const { machine } = this.#options;
+    this.#queue.push(TICK);
+    this.#armedFor = Number.NaN;
+    // A standby judges silence when it wakes, so it must have read all that has come.
+    this.#step(!machine.holding || performance.now() - machine.wakeAt > LATE_MS);
+  }
+
+  #step(drainFirst: boolean): void {
+    const { machine, perform, drain, onFinished } = this.#options;
     this.#busy = true;
-    const { machine, perform, drain } = this.#options;
     try {
-      if (performance.now() - machine.wakeAt > LATE_MS || (event.kind === "tick" && !machine.holding)) drain();
+      if (drainFirst) drain();
       while (this.#queue.length > 0) {
-        this.#now = Math.max(this.#now, performance.now());
-        if (this.#now - machine.wakeAt > STALLED_MS) this.#stalledAt = this.#now;
-        for (const effect of machine.step(this.#queue.splice(0), this.#now)) perform(effect);
+        const [events, now] = [this.#queue, performance.now()];
+        this.#queue = [];
+        if (now - machine.wakeAt > STALLED_MS) this.#stalledAt = now;
+        for (const effect of machine.step(events, now)) perform(effect);
       }
     } finally {
       this.#busy = false;
     }
-    this.#arm();
-  };
-
-  #arm(): void {
-    const { machine, onFinished } = this.#options;
-    if (machine.wakeAt === this.#armedFor) return;
-    clearTimeout(this.#timer);
-    this.#armedFor = machine.wakeAt;
-    this.#running = !machine.finished;
-    if (machine.finished) onFinished();
-    else this.#timer = setTimeout(this.#tick, Math.ceil(machine.wakeAt - performance.now()));
+    if (machine.finished) {
+      this.close();
+      onFinished();
+    } else if (machine.wakeAt !== this.#armedFor) {
+      this.#armedFor = machine.wakeAt;
+      this.#alarm?.set(machine.wakeAt - performance.now());
+    }
   }
-
-  readonly #tick = (): void => {
-    // Node's timers count whole milliseconds and may fire a fraction early, which would cost a second wake-up.
-    this.#now = Math.max(this.#now, Math.min(this.#armedFor, performance.now() + 1));
-    this.#armedFor = Number.NaN;
-    this.send({ kind: "tick" });
-  };
 }

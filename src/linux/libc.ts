@@ -21,6 +21,9 @@ interface Libc {
   sendto(fd: number, data: Bytes, length: number, flags: number, to: Bytes, toLength: number): number;
   recv(fd: number, data: Bytes, length: number, flags: number): number;
   recvfrom(fd: number, data: Bytes, length: number, flags: number, from: Bytes, fromLength: Uint32Array): number;
+  read(fd: number, data: Bytes, length: number): number;
+  timerfdCreate(clock: number, flags: number): number;
+  timerfdSettime(fd: number, flags: number, setting: Uint32Array, old: null): number;
   capget(header: Uint32Array, sets: Uint32Array): number;
 }
 
@@ -42,6 +45,9 @@ export const libc: Libc = {
   sendto: self.func("long sendto(int, void *, size_t, int, void *, uint32_t)"),
   recv: self.func("long recv(int, void *, size_t, int)"),
   recvfrom: self.func("long recvfrom(int, void *, size_t, int, void *, void *)"),
+  read: self.func("long read(int, void *, size_t)"),
+  timerfdCreate: self.func("int timerfd_create(int, int)"),
+  timerfdSettime: self.func("int timerfd_settime(int, int, void *, void *)"),
   capget: self.func("int capget(void *, void *)"),
 };
 

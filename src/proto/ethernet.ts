@@ -1,4 +1,5 @@
 import { type Mac, macFromBytes, macToBytes } from "../base/address.ts";
+import { remembering } from "../base/remember.ts";
 import { type Decoded, decoded, dropped } from "./decoded.ts";
 
 export const ETHERTYPE_ARP = 0x0806;
@@ -9,6 +10,8 @@ export const ZERO_MAC = "00:00:00:00:00:00" as Mac;
 /** Not every driver pads, and switches drop runts. The hardware adds the 4-byte check sequence. */
 const MIN_FRAME_BYTES = 60;
 
+const macBytes = remembering(macToBytes);
+
 export interface EthernetFrame {
   readonly to: Mac;
   readonly from: Mac;
@@ -18,9 +21,11 @@ export interface EthernetFrame {
 }
 
 export function encodeEthernet({ to, from, type, payload }: EthernetFrame): Buffer {
-  const frame = Buffer.alloc(Math.max(MIN_FRAME_BYTES, ETHERNET_HEADER_BYTES + payload.length));
-  frame.set(macToBytes(to), 0);
-  frame.set(macToBytes(from), 6);
+  const length = ETHERNET_HEADER_BYTES + payload.length;
+  const frame = Buffer.allocUnsafe(Math.max(MIN_FRAME_BYTES, length));
+  if (length < MIN_FRAME_BYTES) frame.fill(0);
+  frame.set(macBytes(to), 0);
+  frame.set(macBytes(from), 6);
   frame.writeUInt16BE(type, 12);
   frame.set(payload, ETHERNET_HEADER_BYTES);
   return frame;

@@ -36,7 +36,7 @@ function read(bytes: Buffer) {
 test("numbers are big-endian, flags start at the lowest bit, and text and addresses are counted in bytes", () => {
   const writer = new FieldWriter().uint(1, 1).uint(0x0203, 2).uint(0x04050607, 4).uint(0x08090a0b0c0d, 6);
   writer.flags(false, true, true).text("né").ip(ip("192.0.2.9")).ip(ip("2001:db8::9")).mac(mac("02:00:00:00:00:01"));
-  expect(writer.as(5)).toEqual({ type: 5, value: WIRE });
+  expect(writer.as(5)).toEqual({ type: 5, value: [...WIRE] });
   expect(read(WIRE)).toEqual(decoded(VALUES));
 });
 
@@ -54,7 +54,7 @@ test.each([
   [MAX_U48 - 1, 6, "fffffffffffe"],
   [Number.POSITIVE_INFINITY, 6, "ffffffffffff"],
 ] as const)("%d in %i bytes is %s", (value, size, bytes) => {
-  expect(new FieldWriter().uint(value, size).as(1).value).toEqual(hex(bytes));
+  expect(new FieldWriter().uint(value, size).as(1).value).toEqual([...hex(bytes)]);
 });
 
 test("text takes up to 255 bytes", () => {

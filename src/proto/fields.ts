@@ -1,17 +1,24 @@
 import { isUtf8 } from "node:buffer";
 import { type Ip, ipFromBytes, ipToBytes, type Mac, macFromBytes, macToBytes } from "../base/address.ts";
+import { remembering } from "../base/remember.ts";
 import { type Decoded, decoded, dropped } from "./decoded.ts";
 import type { Field } from "./frame.ts";
 
 export const MAX_U48 = 2 ** 48 - 1;
+const MOST = { 1: 0xff, 2: 0xffff, 4: 0xffff_ffff, 6: MAX_U48 } as const;
+
+const textBytes = remembering((text: string) => [...Buffer.from(text)]);
+const ipBytes = remembering((address: Ip) => [...ipToBytes(address)]);
+const macBytes = remembering((address: Mac) => [...macToBytes(address)]);
 
 /** Builds one field's value. Numbers saturate, so that no age or counter can make encoding fail. */
 export class FieldWriter {
   readonly #bytes: number[] = [];
 
   uint(value: number, size: 1 | 2 | 4 | 6): this {
-    const whole = Math.min(Math.max(0, Math.round(value)), 2 ** (8 * size) - 1);
-    for (let shift = size - 1; shift >= 0; shift--) this.#bytes.push(Math.floor(whole / 2 ** (8 * shift)) % 256);
+    const whole = Math.min(Math.max(0, Math.round(value)), MOST[size]);
+    if (size === 6) return this.uint(Math.floor(whole / 0x1_0000_0000), 2).uint(whole >>> 0, 4);
+    for (let shift = 8 * (size - 1); shift >= 0; shift -= 8) this.#bytes.push((whole >>> shift) & 0xff);
     return this;
   }
 
@@ -24,23 +31,23 @@ export class FieldWriter {
   }
 
   text(value: string): this {
-    return this.#counted(Buffer.from(value));
+    return this.#counted(textBytes(value));
   }
 
   ip(value: Ip): this {
-    return this.#counted(ipToBytes(value));
+    return this.#counted(ipBytes(value));
   }
 
   mac(value: Mac): this {
-    this.#bytes.push(...macToBytes(value));
+    this.#bytes.push(...macBytes(value));
     return this;
   }
 
   as(type: number): Field {
-    return { type, value: Buffer.from(this.#bytes) };
+    return { type, value: this.#bytes };
   }
 
-  #counted(bytes: Buffer): this {
+  #counted(bytes: readonly number[]): this {
     if (bytes.length > 255) throw new RangeError(`${bytes.length} bytes do not fit a counted string`);
     this.#bytes.push(bytes.length, ...bytes);
     return this;

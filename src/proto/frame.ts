@@ -15,14 +15,14 @@ export const MAX_FRAME_BYTES = 1100;
 
 export const FrameKind = { hello: 1, connections: 2 } as const;
 
-export interface Field {
+export interface Field<Bytes = ArrayLike<number>> {
   readonly type: number;
-  readonly value: Buffer;
+  readonly value: Bytes;
 }
 
 export interface Frame {
   readonly kind: number;
-  readonly fields: readonly Field[];
+  readonly fields: readonly Field<Buffer>[];
   /** Where the fields end. A seal or Ethernet padding may follow. */
   readonly length: number;
 }
@@ -52,7 +52,7 @@ export function decodeFrame(bytes: Buffer): Decoded<Frame> {
   if (bytes[4] !== VERSION) return dropped("unknown-version");
   const length = bytes.readUInt16BE(6);
   if (length < HEADER_BYTES || length > bytes.length) return dropped("truncated");
-  const fields: Field[] = [];
+  const fields: Field<Buffer>[] = [];
   for (let at = HEADER_BYTES; at < length; ) {
     const start = at + FIELD_HEADER_BYTES;
     if (start > length) return dropped("truncated");

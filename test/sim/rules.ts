@@ -43,7 +43,7 @@ export const RULES: readonly Rule[] = [
     "false",
   ),
   rule("a claim is made by hello first", "holder.ts", "grounds.handed === true", "true"),
-  rule("a holder that is not heard yields", "holder.ts", "Math.max(UNHEARD_MS, 5 * timing.helloMs)", "Infinity"),
+  rule("a holder that is not heard yields", "holder.ts", "Math.max(UNHEARD_MS, 3 * timing.helloMs)", "Infinity"),
   rule("a holder yields to a Lease that another renews", "holder.ts", "if (lease?.renewedUnheard)", "if (false)"),
   rule("one write does not prove a holder alive", "lease.ts", "PROOF_OF_LIFE = 2", "PROOF_OF_LIFE = 0"),
   rule("a holder yields to a device that announces", "holder.ts", "rival && !lease?.confirmed", "false"),

@@ -100,7 +100,7 @@ export const SCENARIOS: readonly Scenario[] = [
     tell(story) {
       story.promise({ neverTwo: true });
       for (const node of story.world.nodes) story.world.engine.after(1, () => node.start());
-      story.during(faults.filter, story.world.nodes[0], story.random.between(500, 680));
+      story.during(faults.filter, story.world.nodes[0], story.random.between(350, 530));
     },
   },
   {

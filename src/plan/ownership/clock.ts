@@ -1,5 +1,7 @@
 import type { Time } from "./types.ts";
 
+const SLACK_MS = 110;
+
 /** The time of the current step, and the earliest moment that anything in it asked about. */
 export class Clock {
   now: Time;
@@ -15,6 +17,11 @@ export class Clock {
     if (this.now >= at) return true;
     if (at < this.wakeAt) this.wakeAt = at;
     return false;
+  }
+
+  /** For routine work, which can wait for the next hello to wake the process: waking is most of its cost at rest. */
+  dueSoon(at: Time): boolean {
+    return this.due(at + SLACK_MS) || this.now >= at;
   }
 
   since(at: Time): number {

@@ -1,7 +1,6 @@
 import type { Ip, Mac } from "../../base/address.ts";
 import { type Clock, NEVER } from "./clock.ts";
 import { MAX_MEMBERS, type Member } from "./roster.ts";
-import { missedAfter } from "./timing.ts";
 import type { Effect, Time } from "./types.ts";
 
 const GATEWAY_PING_MS = 5000;
@@ -63,7 +62,7 @@ export class Contact {
         address: hello.address,
         mac,
         heardAt,
-        forgetAfterMs: missedAfter(hello.intervalMs),
+        forgetAfterMs: 2.4 * hello.intervalMs,
       });
     this.#touch();
   }
@@ -84,7 +83,7 @@ export class Contact {
 
   /** Keeps the gateway's standing fresh. */
   run(): void {
-    if (this.#gateway === undefined || !this.#clock.due(this.#gatewayPingAt)) return;
+    if (this.#gateway === undefined || !this.#clock.dueSoon(this.#gatewayPingAt)) return;
     const known = this.#parties.get(GATEWAY);
     // After a miss, ask everyone: the router's MAC may have changed.
     const fresh = known !== undefined && this.#clock.since(known.heardAt) < 1.5 * GATEWAY_PING_MS;

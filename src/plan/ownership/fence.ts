@@ -34,7 +34,7 @@ export class Fence {
   /** Returns whether it has just put the address on the link. */
   run(): boolean {
     const { clock, emit } = this.#context;
-    if (this.#present && !clock.due(this.#extendAt)) return false;
+    if (this.#present && !clock.dueSoon(this.#extendAt)) return false;
     const seconds = this.#allowedSeconds();
     const until = clock.now + seconds * 1000;
     if (seconds < 1 || (this.#present && until <= this.#until)) return false;
@@ -44,7 +44,7 @@ export class Fence {
     this.#until = until;
     // Each extension wakes every netlink listener on the host, so a third of the lifetime is often enough.
     this.#extendAt = clock.now + (seconds * 1000) / 3;
-    clock.due(this.#extendAt);
+    clock.dueSoon(this.#extendAt);
     return added;
   }
 

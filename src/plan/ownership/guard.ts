@@ -75,8 +75,9 @@ export class Guard {
   run(alone: boolean): void {
     const context = this.#context;
     const { clock, config } = context;
-    if ((!alone || this.#burstLeft.length > 0) && clock.due(this.#announceAt)) this.#announceNow();
-    if (clock.due(this.#surveyAt) && context.arpAtMost(ARP_BUDGET)) {
+    const due = this.#burstLeft.length > 0 ? clock.due(this.#announceAt) : !alone && clock.dueSoon(this.#announceAt);
+    if (due) this.#announceNow();
+    if (clock.dueSoon(this.#surveyAt) && context.arpAtMost(ARP_BUDGET)) {
       context.emit({ kind: "probe", to: undefined });
       this.#surveyAt = clock.now + config.announceEveryMs;
       for (const [mac, at] of this.#bystanders)

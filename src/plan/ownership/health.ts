@@ -43,7 +43,7 @@ export class Health {
   }
 
   run(everyMs: number): void {
-    if (!this.#checks || this.#beganAt !== undefined || !this.#clock.due(this.#endedAt + everyMs)) return;
+    if (!this.#checks || this.#beganAt !== undefined || !this.#clock.dueSoon(this.#endedAt + everyMs)) return;
     this.#beganAt = this.#clock.now;
     this.#emit({ kind: "check" });
   }

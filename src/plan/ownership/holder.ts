@@ -191,7 +191,7 @@ export class Holder {
       this.#rival = { node: claim.node, since: clock.now, at: clock.now };
       context.sayHello();
       this.#guard.announce();
-    } else if (clock.since(this.#rival.since) > Math.max(UNHEARD_MS, 5 * timing.helloMs)) {
+    } else if (clock.since(this.#rival.since) > Math.max(UNHEARD_MS, 3 * timing.helloMs)) {
       this.#loss = { code: "unheard", node: claim.node };
     } else {
       this.#rival.at = clock.now;
@@ -258,5 +258,5 @@ export class Holder {
 function wasPaused(before: Member, after: Member): boolean {
   if (before.hello.boot !== after.hello.boot || before.hello.stance !== "holding") return false;
   const expected = (after.heardAt - before.heardAt) / before.hello.intervalMs;
-  return expected >= 4 && after.hello.sequence - before.hello.sequence < expected / 2;
+  return expected >= 2 && after.hello.sequence - before.hello.sequence < expected / 2;
 }

@@ -3,7 +3,6 @@ import type { Claim, Hello } from "../../proto/hello.ts";
 import type { Context } from "./context.ts";
 import { beats, claimOf } from "./rank.ts";
 import type { Member } from "./roster.ts";
-import { missedAfter } from "./timing.ts";
 import type { Time } from "./types.ts";
 
 /** The member that a standby takes to have the address, or to be taking it. */
@@ -22,7 +21,7 @@ export interface Lead {
 export function leadFrom({ timing, config }: Context, { hello, mac, heardAt }: Member): Lead | undefined {
   const claim = claimOf(hello);
   if (claim) {
-    const suspectMs = Math.max(timing.suspectMs, missedAfter(hello.intervalMs));
+    const suspectMs = Math.max(timing.suspectMs, hello.intervalMs * 1.2);
     return { claim, mac, aliveAt: heardAt, suspectMs, holding: hello.stance === "holding", hello };
   }
   const { follows } = hello;

@@ -110,7 +110,7 @@ export class Lease {
     const news = this.#urgent || (action !== "read" && action !== this.#lastAction && this.reachable);
     const hurried = wish === "hold" && (this.taken || !this.reachable);
     const gapMs = news ? MIN_GAP_MS : hurried ? Math.min(retryMs, this.reachable ? CONTESTED_MS : 1000) : retryMs;
-    if (!this.#clock.due(this.#sentAt + gapMs)) return;
+    if (!(news ? this.#clock.due(this.#sentAt + gapMs) : this.#clock.dueSoon(this.#sentAt + gapMs))) return;
     const sentAt = this.#clock.now;
     this.#sentAt = sentAt;
     this.#urgent = false;

@@ -9,7 +9,7 @@ import { type Grounds, Search } from "./search.ts";
 import type { Time, Wait } from "./types.ts";
 
 /** How long a node listens before it looks for the address: at start, and when its link returns. */
-const LISTEN_MS = 300;
+const LISTEN_MS = 150;
 /** How long a failing API may hold up a claim that needs no Lease. */
 const ACQUIRE_MS = 500;
 /** How long an address found at start may stay while we learn whether it is still ours. */

@@ -3,10 +3,13 @@ export const STANDBY_HELLO_MS = 500;
 /** A member that has been silent for this long has no place in the line of succession. */
 export const MEMBER_TIMEOUT_MS = 2000;
 
+/** How late a hello may be on a healthy host. */
+const JITTER_MS = 6;
+
 /** Everything that follows from the one setting, `--dead-after`. */
 export interface Timing {
   readonly helloMs: number;
-  /** Silence after which the successor asks the holder's kernel: two hellos missed, and some slack. */
+  /** Silence after which the successor asks the holder's kernel: one hello missed. A probe is cheaper than more hellos. */
   readonly suspectMs: number;
   /** Between the six probes that fill the rest of `--dead-after`, and from a claim to its first use. */
   readonly probeMs: number;
@@ -17,16 +20,12 @@ export interface Timing {
 }
 
 export function timingFor(deadAfterMs: number): Timing {
+  const suspectMs = deadAfterMs * 0.6;
   return {
-    helloMs: Math.min(deadAfterMs / 4, STANDBY_HELLO_MS),
-    suspectMs: deadAfterMs * 0.6,
+    helloMs: Math.min(deadAfterMs / 2, suspectMs - JITTER_MS, STANDBY_HELLO_MS),
+    suspectMs,
     probeMs: (deadAfterMs * 0.4) / 6,
     staggerMs: Math.max(200, Math.min(deadAfterMs, 1000)),
     pauseMs: Math.max(100, deadAfterMs / 2),
   };
-}
-
-/** How long a sender of that interval may be silent before it is missed. */
-export function missedAfter(intervalMs: number): number {
-  return intervalMs * 2.4;
 }

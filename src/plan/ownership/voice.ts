@@ -51,7 +51,8 @@ export class Voice {
     const stance = holder ? (holder.holding ? "holding" : "claiming") : ready ? "standby" : "out";
     const everyMs = this.handingTo ? timing.probeMs : holder || this.#move ? timing.helloMs : STANDBY_HELLO_MS;
     const gapMs = stance !== this.#stance ? 0 : context.owed !== "nothing" ? MIN_GAP_MS : everyMs;
-    if (!clock.due(this.#saidAt + gapMs)) return;
+    const routine = gapMs === STANDBY_HELLO_MS && !holder;
+    if (!(routine ? clock.dueSoon(this.#saidAt + gapMs - 100) : clock.due(this.#saidAt + gapMs))) return;
     const hello: Hello = {
       node: config.node,
       cluster: context.cluster,
