@@ -12,12 +12,14 @@ export class Roster {
   #servers: readonly Server[] = [];
   readonly #failures = new Map<string, Failure>();
   #order = 0;
-  #lastWorked: string | undefined;
+  readonly #everWorked = new Set<string>();
 
   /** `servers` are best first. */
   set(servers: readonly Server[]): void {
     this.#servers = servers;
-    for (const id of this.#failures.keys()) if (!servers.some((server) => server.id === id)) this.#failures.delete(id);
+    for (const known of [this.#failures, this.#everWorked]) {
+      for (const id of known.keys()) if (!servers.some((server) => server.id === id)) known.delete(id);
+    }
   }
 
   get size(): number {
@@ -47,7 +49,7 @@ export class Roster {
 
   worked(server: Server): void {
     this.#failures.delete(server.id);
-    this.#lastWorked = server.id;
+    this.#everWorked.add(server.id);
   }
 
   failed(server: Server, error: ApiError): void {
@@ -61,9 +63,9 @@ export class Roster {
 
   /** Why no connection can be made. It does not depend on which server happened to be asked last. */
   explanation(): ApiError | undefined {
-    // The server that used to work says more than a guess that never did.
+    // A server that used to work says more than a guess that never did.
     const errors = this.#servers
-      .toSorted((a, b) => Number(b.id === this.#lastWorked) - Number(a.id === this.#lastWorked))
+      .toSorted((a, b) => Number(this.#everWorked.has(b.id)) - Number(this.#everWorked.has(a.id)))
       .map(({ id }) => this.#failures.get(id)?.error)
       .filter((error) => error instanceof ConnectionError && error.stage === "connecting");
     return errors.find((error) => error?.kind === "tls") ?? errors[0];

@@ -42,7 +42,7 @@ test("a refused connection moves on within the call, and the last error stays th
     expect(client.stats.server).toBe(api.url);
     await api.stop();
   }
-  const message = `cannot connect to ${rack.vip.url} (ECONNREFUSED)`;
+  const message = `cannot connect to ${rack.local.url} (ECONNREFUSED)`;
   expect(await failureOf(get())).toMatchObject({ kind: "unreachable", message });
   // A VIP that nobody holds swallows connections.
   rack.vip.frozen = true;
