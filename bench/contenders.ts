@@ -22,7 +22,7 @@ function buoy(id: string, name: string, args: readonly string[], usesApi = false
     isBuoy: true,
     usesApi,
     periodMs: 200,
-    readyMs: 1500,
+    readyMs: 1100,
     async start(host, _rank, cluster) {
       const api = cluster && [
         "--kubeconfig",
@@ -45,7 +45,7 @@ function keepalived(id: string, name: string, advertMs: number): Contender {
     name,
     isBuoy: false,
     periodMs: advertMs,
-    readyMs: 1500,
+    readyMs: 600,
     async start(host, rank) {
       const instance = ["state BACKUP", "nopreempt", "interface eth0", "virtual_router_id 51", "version 3"];
       const timing = [`priority ${200 - 50 * rank}`, `advert_int ${advertMs / 1000}`];

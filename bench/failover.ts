@@ -14,10 +14,10 @@ export interface Result {
 export const IDLE_PATIENCE_MS = 10_000;
 const IDLE_CLIENTS = ["buoy", "keepalived-100ms"];
 const IDLE_TRIALS = 3;
-const REST_MS = 20_000;
+const REST_MS = 10_000;
 
 /**
- * Whatever is counted in milliseconds has the machine to itself. Trials that wait for seconds run three labs at a
+ * Whatever is counted in milliseconds has the machine to itself. Trials that wait for seconds run four labs at a
  * time, or the run would take an hour.
  */
 export async function measureFailover(contenders: readonly Contender[], trials: number): Promise<Result[]> {
@@ -47,6 +47,6 @@ export async function measureFailover(contenders: readonly Contender[], trials: 
   const lane = async (): Promise<void> => {
     for (let work = slow.pop(); work; work = slow.pop()) await work();
   };
-  await Promise.all([lane(), lane(), lane()]);
+  await Promise.all([lane(), lane(), lane(), lane()]);
   return results;
 }

@@ -40,6 +40,8 @@ export class Clients {
 
   heard({ round, connections }: ConnectionList): void {
     const ours = connections.filter(({ local }) => this.#options.vips.includes(local));
+    // The same hosts may share another VIP, whose lists must not replace ours.
+    if (ours.length === 0) return;
     if (this.#heldAt !== undefined) {
       // The last holder's parting list.
       if (performance.now() - this.#heldAt < LIST.everyMs && this.#timers.size < 256) this.#tickleSoon(ours);
@@ -86,7 +88,7 @@ export class Clients {
     this.#guarded(() => {
       const connections = this.#list();
       const key = connections.map(({ remote, remotePort, localPort }) => `${remote} ${remotePort} ${localPort}`).join();
-      if (key === this.#shared.key && began - this.#shared.at < REPEAT_MS) return;
+      if (key === "" || (key === this.#shared.key && began - this.#shared.at < REPEAT_MS)) return;
       this.#shared = { key, at: began };
       this.#share(connections, BATCH.frames);
     });

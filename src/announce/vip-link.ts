@@ -4,19 +4,22 @@ import type { Address, DefaultRoute } from "../base/network.ts";
 import type { Reader } from "../linux/poll.ts";
 import { type Change, type Rtnetlink, watchNetwork } from "../linux/rtnetlink.ts";
 import type { Leftover } from "../plan/leftover.ts";
-import { type EthernetLink, ownAddresses } from "../plan/link.ts";
+import { betterLink, type EthernetLink, ownAddresses } from "../plan/link.ts";
 import type { Explanation } from "../plan/ownership/explain.ts";
 import type { LinkFacts } from "../plan/ownership/types.ts";
 import type { Sender } from "../proto/neighbour.ts";
 
 const REFUSED_MS = 5000;
+const STRIPPED_WARNING_MS = 10_000;
 
 export interface VipLinkOptions {
   readonly netlink: Rtnetlink;
   readonly link: EthernetLink;
-  readonly vips: readonly Ip[];
+  readonly vips: readonly [Ip, ...Ip[]];
+  /** The link was not named, and so follows the VIP's subnet. */
+  readonly detected: boolean;
   readonly allowUnnumbered: boolean;
-  /** `recreated`: the link was deleted and made again, so sockets bound to it are dead. */
+  /** `recreated`: it is another link now, so sockets bound to it are dead. */
   onFacts(facts: LinkFacts, recreated: boolean): void;
   onStripped(): void;
   onError(error: unknown): void;
@@ -27,6 +30,10 @@ export class VipLink {
   readonly #options: VipLinkOptions;
   #link: EthernetLink;
   #exists = true;
+  /** Some link or address has changed since `review`. */
+  #stirred = true;
+  #hostMacs: ReadonlySet<Mac | undefined> = new Set();
+  #strippedAt = Number.NEGATIVE_INFINITY;
   #addresses: readonly Address[] = [];
   #routes: readonly DefaultRoute[] = [];
   #watch: Reader | undefined;
@@ -55,6 +62,14 @@ export class VipLink {
     return ownAddresses(this.#addresses, this.#options.vips).map(({ ip }) => ip);
   }
 
+  /** The VIPs that this link can carry. All nodes lose their IPv6 addresses with the router, and IPv4 must outlive that. */
+  get usable(): Ip[] {
+    const { vips, allowUnnumbered } = this.#options;
+    const { own } = this;
+    const numbered = vips.filter((vip) => allowUnnumbered || own.some((ip) => familyOf(ip) === familyOf(vip)));
+    return vips.some((vip) => familyOf(vip) === 4 && !numbered.includes(vip)) ? [] : numbered;
+  }
+
   get sender(): Sender {
     const { own, mac } = this;
     const linkLocal = this.#addresses.find((a) => familyOf(a.ip) === 6 && a.scope === "link" && !a.tentative);
@@ -66,9 +81,9 @@ export class VipLink {
   }
 
   get facts(): LinkFacts {
-    const { vips, allowUnnumbered } = this.#options;
+    const { vips } = this.#options;
     const { own, mac } = this;
-    const numbered = allowUnnumbered || vips.every((vip) => own.some((ip) => familyOf(ip) === familyOf(vip)));
+    const numbered = this.usable.length > 0;
     const carrier = this.#exists && this.#link.up && this.#link.carrier;
     // We listen to neighbour discovery only for an IPv6 VIP.
     const audible = (ips: readonly (Ip | undefined)[]): Ip | undefined =>
@@ -111,12 +126,49 @@ export class VipLink {
         fix: "On an IPv6-only node, set the kubelet's --node-ip and kubeadm's advertiseAddress.",
       });
     }
+    const { usable } = this;
+    const unusable = usable.length > 0 && vips.find((vip) => !usable.includes(vip));
+    if (unusable) {
+      const message = `${this.name} has no IPv6 address of its own, so this node does not serve ${unusable}`;
+      warnings.push({ id: "no-ipv6", message, fix: "Give the link an address, or pass --allow-unnumbered." });
+    }
+    if (performance.now() - this.#strippedAt < STRIPPED_WARNING_MS) {
+      const fix = "Tell the network manager to leave it alone: for systemd-networkd, KeepConfiguration=yes.";
+      warnings.push({ id: "stripped", message: `something took the address off ${this.name}`, fix });
+    }
     return warnings;
   }
 
   start(): void {
     this.#watch = watchNetwork({ onChange: (change) => this.#changed(change), onError: this.#options.onError });
     this.read();
+  }
+
+  /** A second port on the same segment answers our probes too. */
+  isHostMac(mac: Mac): boolean {
+    return this.#hostMacs.has(mac);
+  }
+
+  /** Whether any link of this host has it, as kube-proxy's does in IPVS mode. */
+  isLocal(address: Ip): boolean {
+    return this.#options.netlink.addresses().some(({ ip }) => ip === address);
+  }
+
+  /** Looks at the whole host, which is too costly for each event. At boot, the right link may get its address late. */
+  review(): void {
+    const { netlink, vips, detected, onFacts } = this.#options;
+    if (!this.#stirred) return;
+    this.#stirred = false;
+    const links = netlink.links();
+    this.#hostMacs = new Set(links.map(({ mac }) => mac));
+    const better =
+      detected && betterLink(vips, this.index, { links, addresses: netlink.addresses(), routes: this.#routes });
+    if (!better) return;
+    this.withdraw();
+    onFacts({ ...this.facts, state: "no-carrier" }, false);
+    this.#link = better;
+    this.read();
+    onFacts(this.facts, true);
   }
 
   /** Puts a fence on what kube-vip or keepalived left, with no gap, and makes it ours to withdraw. */
@@ -137,7 +189,7 @@ export class VipLink {
     try {
       const adds = this.#until === undefined;
       this.#until = performance.now() + seconds * 1000;
-      for (const vip of this.#options.vips) this.#options.netlink.putFenced(this.index, vip, seconds);
+      for (const vip of this.usable) this.#options.netlink.putFenced(this.index, vip, seconds);
       if (adds) this.#keepBehind();
     } catch (error) {
       this.#refused(messageOf(error));
@@ -164,18 +216,24 @@ export class VipLink {
   }
 
   #changed(change: Change): void {
-    const { vips, onFacts, onStripped } = this.#options;
-    if ("link" in change && change.link !== this.index && this.#exists) return;
+    const { netlink, vips, onFacts, onStripped } = this.#options;
+    const ours = !("link" in change) || change.link === this.index;
     // Our own extension.
-    if (change.kind === "address" && !change.removed && this.placed && vips.includes(change.ip)) return;
-    const { index } = this;
+    if (ours && change.kind === "address" && !change.removed && this.placed && vips.includes(change.ip)) return;
+    this.#stirred = true;
+    if (!ours && this.#exists) return;
+    const { index, usable: before } = this;
     this.read();
     onFacts(this.facts, index !== this.index);
     if (!this.placed) return;
-    const missing = vips.some(
-      (vip) => !this.#addresses.some(({ ip, prefix }) => ip === vip && prefix === hostPrefix(vip)),
-    );
-    if (missing) onStripped();
+    const { usable } = this;
+    const isThere = (vip: Ip): boolean =>
+      this.#addresses.some(({ ip, prefix }) => ip === vip && prefix === hostPrefix(vip));
+    for (const vip of vips) if (!usable.includes(vip) && isThere(vip)) netlink.remove(this.index, vip, hostPrefix(vip));
+    const missing = usable.filter((vip) => !isThere(vip));
+    const expired = performance.now() > (this.#until ?? 0) - 100;
+    if (!expired && missing.some((vip) => before.includes(vip))) this.#strippedAt = performance.now();
+    if (missing.length > 0) onStripped();
     else this.#keepBehind();
   }
 

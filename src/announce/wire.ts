@@ -76,7 +76,7 @@ export class Wire {
   }
 
   announce(form: "request" | "reply"): void {
-    for (const vip of this.#options.vips) this.#about(vip, announceFrame(this.#options.link.mac, vip, form));
+    for (const vip of this.#options.link.usable) this.#about(vip, announceFrame(this.#options.link.mac, vip, form));
   }
 
   drain(): void {
@@ -98,7 +98,7 @@ export class Wire {
 
   #neighbour(bytes: Buffer): void {
     const packet = this.#accept(readNeighbourFrame(bytes));
-    if (packet && packet.kind !== "other")
+    if (packet && packet.kind !== "other" && !this.#options.link.isHostMac(packet.mac))
       this.#options.onEvent({ kind: packet.kind, address: packet.address, mac: packet.mac });
   }
 

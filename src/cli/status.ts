@@ -30,6 +30,7 @@ export function statusText(all: readonly AddressStatus[], wallMs: number): strin
     ["since", since && `${since} (${age(wallMs - Date.parse(since))})`],
     ["why", status.why],
     ["fix", status.fix],
+    ...all.filter(({ why }) => why !== status.why).map(({ address, why }) => ["except", `${address}: ${why}`] as const),
     ["successor", status.successor ?? "none"],
     ["decided by", status.decidedBy === "lease" ? "the Lease alone" : "hellos on the link"],
     ["this node", local && `${local.node}, ${local.state} on ${local.interface}`],

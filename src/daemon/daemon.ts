@@ -21,7 +21,8 @@ export async function runDaemon(settings: Settings, log: Log, version: string): 
   const netlink = openRtnetlink();
   const survey = surveyHost(settings, netlink);
   const keyFile = settings.keyFile === undefined ? undefined : new KeyFile(settings.keyFile);
-  const kubernetes = Kubernetes.of(settings, log);
+  const { election } = settings;
+  const kubernetes = election.kind === "kubernetes" ? new Kubernetes(settings, election, log) : undefined;
   const narrator = new Narrator(log);
   const elector = new Elector({
     settings,
@@ -62,7 +63,13 @@ export async function runDaemon(settings: Settings, log: Log, version: string): 
   });
   const servers = settings.listen.map((where) => serveHttp(where, { log, status, metrics }));
   const cluster = (): string | undefined => settings.clusterName ?? kubernetes?.clusterId;
+  let keptAt = performance.now();
   const housekeeping = setInterval(() => {
+    // A replacement may have been started while we were frozen.
+    if (performance.now() - keptAt > 2 * HOUSEKEEPING_MS)
+      refuseTwin(settings, String(control.address())).catch((error) => elector.abort(error));
+    keptAt = performance.now();
+    elector.link.review();
     keyFile?.reread(log);
     kubernetes?.setOwnAddresses(elector.link.own);
     elector.setCluster(cluster());

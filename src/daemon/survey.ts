@@ -28,16 +28,18 @@ export function surveyHost(settings: Settings, netlink: Rtnetlink): Survey {
   };
 }
 
-/** Two daemons for one address on one host would take it from under each other. */
-export async function refuseTwin({ vips }: Settings): Promise<void> {
+/** Two daemons for one address on one host would take it from under each other. `own` is our socket, if we have one. */
+export async function refuseTwin({ vips }: Settings, own?: string): Promise<void> {
   const all = await Promise.all(
-    findDaemons().map((socket) =>
-      askDaemon(socket, { command: "status" }).catch((error: unknown) => {
-        // A frozen daemon must not keep its replacement from starting.
-        if (error instanceof OperatorError) return undefined;
-        throw error;
-      }),
-    ),
+    findDaemons()
+      .filter((socket) => !own?.includes(socket))
+      .map((socket) =>
+        askDaemon(socket, { command: "status" }).catch((error: unknown) => {
+          // A frozen daemon must not keep its replacement from starting.
+          if (error instanceof OperatorError) return undefined;
+          throw error;
+        }),
+      ),
   );
   const twin = all.flat().find((status) => status && vips.includes(status.address) && status.reason !== "stopped");
   if (twin)

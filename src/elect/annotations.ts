@@ -19,7 +19,7 @@ const count = z.int().check(z.minimum(0), z.maximum(2 ** 48 - 1));
 const UNHEARD = z.object({ node: name, fit: z.boolean(), stamp: z.string() });
 const MOVE = z.object({ claim: count, to: name });
 const DRAINS = z.array(z.object({ node: name, drained: z.boolean(), stamp: count }));
-const SIGNATURE = z.object({ renewTime: z.string() });
+const SIGNATURE = z.object({ renewTime: z.string(), addresses: z.optional(z.array(z.string())) });
 const HOLDER = z.object({
   addresses: z.array(z.string()),
   since: z.nullable(z.string()),
@@ -80,6 +80,12 @@ export function withNotes(
 /** client-go carries annotations along, so ours counts only for the renewal that it names. */
 export function writtenByBuoy(lease: LeaseObject): boolean {
   return lease.renewTime !== undefined && read(lease, KEYS.holder, SIGNATURE)?.renewTime === lease.renewTime;
+}
+
+/** The addresses that a buoy holds the Lease for; undefined if its last writer was no buoy. */
+export function heldFor(lease: LeaseObject): readonly string[] | undefined {
+  const said = read(lease, KEYS.holder, SIGNATURE);
+  return said?.renewTime === lease.renewTime ? said?.addresses : undefined;
 }
 
 export function holderAnnotation(renewTime: string, all: readonly AddressStatus[]): LeaseObject["annotations"] {

@@ -55,13 +55,14 @@ export class Elector {
   constructor(options: ElectorOptions) {
     const { settings, netlink, link, seal, client, leaseApi } = options;
     const { vips, allowUnnumbered, election } = settings;
-    const onError = (error: unknown): void => this.#settle?.reject(error);
+    const onError = (error: unknown): void => this.abort(error);
     this.#options = options;
     this.link = new VipLink({
       netlink,
       link,
       vips,
       allowUnnumbered,
+      detected: settings.interface === undefined,
       onFacts: (facts, recreated) => {
         if (recreated) this.wire.open();
         this.send({ kind: "link", link: facts });
@@ -84,7 +85,13 @@ export class Elector {
     });
     this.#checker = checkerFor(settings.check, client, () => this.link.own);
     if (leaseApi && election.kind === "kubernetes") {
-      this.#lease = new LeaseDriver({ api: leaseApi, node: settings.nodeName, election, status: () => this.status() });
+      this.#lease = new LeaseDriver({
+        api: leaseApi,
+        node: settings.nodeName,
+        vips,
+        election,
+        status: () => this.status(),
+      });
     }
     this.link.read();
     this.#machine = new Ownership(configFor(options, this.#checker !== undefined), this.link.facts, performance.now());
@@ -104,6 +111,11 @@ export class Elector {
     this.#runner.send(event);
   }
 
+  /** Ends `run` with that error, and leaves the address as it is. */
+  abort(error: unknown): void {
+    this.#settle?.reject(error);
+  }
+
   setCluster(cluster: string | undefined): void {
     if (cluster !== this.#cluster) this.send({ kind: "cluster", cluster });
     this.#cluster = cluster;
@@ -120,6 +132,7 @@ export class Elector {
       this.link.start();
       this.wire.open();
       this.link.adopt(leftovers, settings.fenceSeconds);
+      this.link.review();
       this.#runner.start([
         { kind: "cluster", cluster: this.#cluster },
         { kind: "link", link: this.link.facts },
@@ -196,7 +209,7 @@ export class Elector {
   }
 
   #inBackground(work: Promise<Event> | undefined): void {
-    work?.then((event) => this.send(event)).catch((error: unknown) => this.#settle?.reject(error));
+    work?.then((event) => this.send(event)).catch((error: unknown) => this.abort(error));
   }
 
   async #check(): Promise<Event> {
@@ -210,7 +223,8 @@ export class Elector {
 
   async #knock(): Promise<Event> {
     const { vips, port = 0 } = this.#options.settings;
-    const faults = await Promise.all(vips.map((vip) => tryPort(vip, port, KNOCK_MS)));
+    const remote = vips.filter((vip) => !this.link.isLocal(vip));
+    const faults = await Promise.all(remote.map((vip) => tryPort(vip, port, KNOCK_MS)));
     return { kind: "knocked", accepted: faults.includes(undefined) };
   }
 

@@ -4,7 +4,7 @@ import { ApiError } from "../kube/api-error.ts";
 import { type LeaseApi, type LeaseObject, microTime } from "../kube/lease.ts";
 import type { Explanation } from "../plan/ownership/explain.ts";
 import type { LeaseRecord, LeaseRequest, LeaseResult } from "../plan/ownership/types.ts";
-import { holderAnnotation, notesText, readNotes, withNotes, writtenByBuoy } from "./annotations.ts";
+import { heldFor, holderAnnotation, notesText, readNotes, withNotes, writtenByBuoy } from "./annotations.ts";
 import type { AddressStatus } from "./status.ts";
 
 /** Requests overlap, so a hung one delays nothing; this only bounds how many are open. */
@@ -13,6 +13,7 @@ const TIMEOUT_MS = 3000;
 export interface LeaseDriverOptions {
   readonly api: LeaseApi;
   readonly node: string;
+  readonly vips: readonly string[];
   readonly election: KubernetesElection;
   status(): readonly AddressStatus[];
 }
@@ -23,6 +24,7 @@ export class LeaseDriver {
   readonly #objects = new WeakMap<LeaseRecord, LeaseObject>();
   /** Reads can succeed while writes are refused. */
   readonly #problems: { read?: Explanation; write?: Explanation } = {};
+  #othersRenewal: { readonly time: string | undefined; readonly seenAt: number } | undefined;
   #succeededAt = Number.NEGATIVE_INFINITY;
 
   constructor(options: LeaseDriverOptions) {
@@ -38,6 +40,11 @@ export class LeaseDriver {
     try {
       const lease = await (request.action === "read" ? this.#options.api.read(TIMEOUT_MS) : this.#write(request));
       this.#succeededAt = Math.max(this.#succeededAt, request.sentAt);
+      const inUse = lease && this.#inUseElsewhere(lease);
+      if (inUse) {
+        this.#problems.read = inUse;
+        return { outcome: "failed" };
+      }
       const record = lease && this.#recordOf(lease);
       if (request.action !== "read" || (lease && lease.holder !== this.#options.node && lease.holder !== ""))
         delete this.#problems.write;
@@ -66,6 +73,21 @@ export class LeaseDriver {
       if (gist !== known) onNews();
       known = gist;
     }, signal);
+  }
+
+  /** Two groups on the same nodes have the same identities, and would pass one Lease back and forth without end. */
+  #inUseElsewhere(lease: LeaseObject): Explanation | undefined {
+    const addresses = heldFor(lease);
+    if (!addresses || addresses.some((address) => this.#options.vips.includes(address))) return undefined;
+    const now = performance.now();
+    if (!this.#othersRenewal || this.#othersRenewal.time !== lease.renewTime)
+      this.#othersRenewal = { time: lease.renewTime, seenAt: now };
+    if (now - this.#othersRenewal.seenAt > lease.durationSeconds * 1000) return undefined;
+    return {
+      id: "lease-shared",
+      message: `the Lease is in use for ${addresses.join(" and ")}`,
+      fix: "Give each VIP its own --lease-name.",
+    };
   }
 
   #write({ action, base, heir, notes }: Exclude<LeaseRequest, { action: "read" }>): Promise<LeaseObject> {

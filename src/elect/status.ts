@@ -35,6 +35,11 @@ export interface MemberStatus {
   readonly preference: number;
 }
 
+function notShared(holder: string): Partial<AddressStatus> {
+  const why = `${holder} holds the other address, and is not set to share this one`;
+  return { holder: null, since: null, why, reason: "not-shared", fix: "Give every member the same --vip." };
+}
+
 export class StatusMaker {
   /** Fixed once for each tenure, so that it does not wobble with the age of the last hello. */
   #since = { tenure: "", text: "" };
@@ -70,6 +75,7 @@ export class StatusMaker {
       drained: report.drained,
       warnings,
       local: { node: nodeName, state: report.state, interface: link },
+      ...(holder?.vips && !holder.vips.includes(address) ? notShared(holder.node) : {}),
     }));
   }
 }

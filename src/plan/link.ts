@@ -48,6 +48,20 @@ export function chooseLink(vips: readonly [Ip, ...Ip[]], name: string | undefine
   return { link: { ...link, mac: link.mac }, why };
 }
 
+/** The link that has an address on a VIP's subnet, if `current` has none and exactly one other could serve. */
+export function betterLink(vips: readonly [Ip, ...Ip[]], current: number, network: Network): EthernetLink | undefined {
+  const onSubnet = ownAddresses(network.addresses, vips).filter(({ ip, prefix }) =>
+    vips.some((vip) => inSubnet(vip, ip, prefix)),
+  );
+  if (onSubnet.length === 0 || onSubnet.some(({ link }) => link === current)) return undefined;
+  try {
+    return chooseLink(vips, undefined, network).link;
+  } catch (error) {
+    if (error instanceof UsageError) return undefined;
+    throw error;
+  }
+}
+
 function detect(
   vips: readonly [Ip, ...Ip[]],
   network: Network,

@@ -98,6 +98,8 @@ describe.concurrent("--key-file", () => {
     expect(warnings).toContainEqual(
       expect.objectContaining({ id: "hello-refused", message: expect.stringContaining(`${odd.mac} are ${message}`) }),
     );
+    const told = await daemon.status<{ addresses: { warnings: { id: string }[] }[] }>();
+    expect(told.addresses[0]?.warnings.map(({ id }) => id)).toContain("hello-refused");
     expect(everyone.history().map(({ hosts }) => hosts)).toEqual([names(holder)]);
   });
 

@@ -1,4 +1,5 @@
 import * as faults from "./faults.ts";
+import type { Node } from "./node.ts";
 import type { Story } from "./story.ts";
 import type { Shape } from "./world.ts";
 
@@ -180,6 +181,43 @@ export const SCENARIOS: readonly Scenario[] = [
       mend();
       mendApi?.();
       story.expectHolder("a returning holder takes nothing back", successor, 2000);
+    },
+  },
+  {
+    name: "the successor takes over even from a holder that has only just started (3)",
+    elections: ["link"],
+    shape: DEFAULTS,
+    tell(story) {
+      const { world } = story;
+      story.promise({ arpRate: true });
+      for (const node of world.nodes) node.start();
+      story.wait(story.random.between(650, 1200));
+      const holder = world.holder() as Node;
+      const named = holder.machine?.report().successor;
+      const mend = powerLoss(world, holder);
+      story.expect("the successor succeeds", story.expectMove("failover is quick", holder, 250).name === named);
+      mend();
+    },
+  },
+  {
+    name: "a holder that says that it is slow is replaced all the same",
+    elections: OPEN,
+    shape: DEFAULTS,
+    tell(story) {
+      const { world } = story;
+      const holder = story.settled();
+      const hello = world.link.hello.bind(world.link);
+      world.link.hello = (from, event) =>
+        hello(
+          from,
+          from === holder && event.kind === "hello"
+            ? { ...event, hello: { ...event.hello, intervalMs: 65_535 } }
+            : event,
+        );
+      story.wait(200);
+      const mend = powerLoss(world, holder);
+      story.expectMove("failover is quick", holder, 1000);
+      mend();
     },
   },
   {

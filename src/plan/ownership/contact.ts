@@ -1,6 +1,7 @@
 import type { Ip, Mac } from "../../base/address.ts";
 import { type Clock, NEVER } from "./clock.ts";
 import { MAX_MEMBERS, type Member } from "./roster.ts";
+import { intervalOf } from "./timing.ts";
 import type { Effect, Time } from "./types.ts";
 
 const GATEWAY_PING_MS = 5000;
@@ -62,7 +63,7 @@ export class Contact {
         address: hello.address,
         mac,
         heardAt,
-        forgetAfterMs: 2.4 * hello.intervalMs,
+        forgetAfterMs: 2.4 * intervalOf(hello),
       });
     this.#touch();
   }

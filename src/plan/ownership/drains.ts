@@ -25,7 +25,7 @@ export class Drains {
 
   merge(records: readonly Drain[]): void {
     for (const record of records) {
-      if (record.stamp > MAX_STAMP) continue;
+      if (record.stamp + Number(record.drained) > MAX_STAMP) continue;
       const known = this.#find(record.node);
       if (known && (record.stamp - known.stamp || Number(record.drained) - Number(known.drained)) <= 0) continue;
       this.#records = [record, ...this.#records.filter((other) => other !== known)]

@@ -60,6 +60,11 @@ function explainWait(wait: Wait, { link }: Report): Omit<Explanation, "id"> {
         message: `buoy on ${wait.node} is silent, but its kernel still answers for the address`,
         fix: `If this outlasts the renew deadline, its hellos are being filtered. ${LET_HELLOS_THROUGH}`,
       };
+    case "standby-answers":
+      return {
+        message: `${wait.node} does not hold the address, but its kernel answers for it`,
+        fix: `Take the address off ${wait.node}. If it is on kube-ipvs0, set kube-proxy's ipvs.strictARP to true.`,
+      };
     case "lease-held":
       return { message: `${wait.node} has the Lease and is not heard, so the Lease alone decides` };
     case "holder-unheard":
@@ -135,12 +140,16 @@ export function explainLoss(loss: Loss): string {
 }
 
 /** What is wrong beside the question of who holds. */
-export function warningsOf({ bystanders, twin, alone, lease, cutOff }: Report): Explanation[] {
+export function warningsOf({ bystanders, twin, alone, lease, cutOff, otherVips }: Report): Explanation[] {
   const warnings: Explanation[] = bystanders.map((mac) => ({
     id: `duplicate-${mac}`,
     message: `${mac} also answers for the address: a leftover of a killed kube-vip or keepalived, another device, or a proxy`,
     fix: `Take the address off that host; starting buoy there does it. For a router that does proxy ARP, pass --arp-proxy ${mac}.`,
   }));
+  if (otherVips) {
+    const message = `${otherVips.node} is set to share ${otherVips.vips.join(" and ")}, which differs from this node`;
+    warnings.push({ id: "vips-differ", message, fix: "Give every member the same --vip." });
+  }
   if (twin)
     warnings.push({
       id: "same-node-name",

@@ -3,6 +3,7 @@ import type { Claim, Hello } from "../../proto/hello.ts";
 import type { Context } from "./context.ts";
 import { beats, claimOf } from "./rank.ts";
 import type { Member } from "./roster.ts";
+import { intervalOf } from "./timing.ts";
 import type { Time } from "./types.ts";
 
 /** The member that a standby takes to have the address, or to be taking it. */
@@ -21,7 +22,7 @@ export interface Lead {
 export function leadFrom({ timing, config }: Context, { hello, mac, heardAt }: Member): Lead | undefined {
   const claim = claimOf(hello);
   if (claim) {
-    const suspectMs = Math.max(timing.suspectMs, hello.intervalMs * 1.2);
+    const suspectMs = Math.max(timing.suspectMs, intervalOf(hello) * 1.2);
     return { claim, mac, aliveAt: heardAt, suspectMs, holding: hello.stance === "holding", hello };
   }
   const { follows } = hello;
@@ -35,9 +36,12 @@ export function isFresh(lead: Lead, now: Time): boolean {
 }
 
 export function supersedes(next: Lead, lead: Lead, now: Time): boolean {
+  // Hearsay of the very hello that we heard ourselves is no news, though it seems a little later.
+  if (!next.hello && next.claim.node === lead.claim.node && next.aliveAt < lead.aliveAt + next.suspectMs / 4)
+    return false;
   if (!isFresh(lead, now)) return true;
   // Hearsay adds nothing while we hear a holder ourselves.
   if (next.hello === undefined && lead.hello !== undefined && lead.holding) return false;
-  if (next.claim.node === lead.claim.node) return next.hello !== undefined || next.aliveAt > lead.aliveAt;
+  if (next.claim.node === lead.claim.node) return true;
   return next.holding === lead.holding ? beats(next.claim, lead.claim) : next.holding;
 }

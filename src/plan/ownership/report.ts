@@ -1,5 +1,5 @@
-import type { Mac } from "../../base/address.ts";
-import type { Stance, Tenure } from "../../proto/hello.ts";
+import type { Ip, Mac } from "../../base/address.ts";
+import type { Hello, Stance, Tenure } from "../../proto/hello.ts";
 import type { Context } from "./context.ts";
 import { Holder } from "./holder.ts";
 import { byRank, type Rank } from "./rank.ts";
@@ -17,7 +17,9 @@ export interface Report {
   /** Undefined while claiming or holding. */
   readonly wait: Wait | undefined;
   /** `tenure` is known of a member that we hear, and not of kube-vip. */
-  readonly holder: { readonly node: string; readonly tenure: Tenure | undefined } | undefined;
+  readonly holder:
+    | { readonly node: string; readonly tenure: Tenure | undefined; readonly vips?: readonly Ip[] }
+    | undefined;
   readonly successor: string | undefined;
   /** This node included, in the order of succession. */
   readonly members: readonly MemberReport[];
@@ -31,6 +33,8 @@ export interface Report {
   /** A standby that has lost its gateway along with the members, or its link. */
   readonly cutOff: boolean;
   readonly bystanders: readonly Mac[];
+  /** A member whose addresses are not all ours. */
+  readonly otherVips: Pick<Hello, "node" | "vips"> | undefined;
   /** Another daemon that uses this node's name. */
   readonly twin: Mac | undefined;
 }
@@ -42,6 +46,7 @@ const BLOCKED: ReadonlySet<Wait["code"]> = new Set([
   "lease-needed",
   "other-cluster",
   "foreign",
+  "standby-answers",
 ]);
 
 export function reportOf(context: Context, role: Standby | Holder, twin: Mac | undefined): Report {
@@ -84,9 +89,13 @@ export function reportOf(context: Context, role: Standby | Holder, twin: Mac | u
     alone: role instanceof Holder && role.alone,
     cutOff: !(role instanceof Holder) && role.cutOff,
     bystanders: context.bystanders.filter((mac) => mac !== link.mac && !roster.hasMac(mac)),
+    otherVips: roster.live().find(({ hello }) => !sameVips(hello.vips, context.config.vips))?.hello,
     twin,
   };
 }
+
+const sameVips = (a: readonly Ip[], b: readonly Ip[]): boolean =>
+  a.length === b.length && a.every((vip) => b.includes(vip));
 
 function holderOf({ clock, config }: Context, role: Standby | Holder): Report["holder"] {
   if (role instanceof Holder) return role.holding ? { node: config.node, tenure: role.tenure } : undefined;
@@ -96,5 +105,9 @@ function holderOf({ clock, config }: Context, role: Standby | Holder): Report["h
       ? { node: wait.node, tenure: undefined }
       : undefined;
   const tenure = lead.hello?.tenure;
-  return { node: lead.claim.node, tenure: tenure && { ...tenure, forMs: tenure.forMs + clock.since(lead.aliveAt) } };
+  return {
+    node: lead.claim.node,
+    vips: lead.hello?.vips,
+    tenure: tenure && { ...tenure, forMs: tenure.forMs + clock.since(lead.aliveAt) },
+  };
 }

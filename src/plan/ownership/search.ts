@@ -12,7 +12,7 @@ const RECHECK_MS = 200;
 /** How often to look again at anything else that stands in the way. */
 const BLOCKED_MS = 1000;
 /** A burst takes up to 8 ARP frames and its announcements 2, of the 15 a second that switches allow. */
-const ARP_BEFORE_BURST = 4;
+const ARP_BEFORE_BURST = 5;
 /** A holder that misses a few hellos is not worth a word. */
 const QUIET_MS = 1000;
 
@@ -173,7 +173,9 @@ export class Search {
       const obstacle: Wait = mac === lead.mac ? { code: "holder-silent", node } : { code: "stand-in", node, mac };
       this.obstacle = clock.since(lead.aliveAt) > QUIET_MS ? obstacle : undefined;
     } else if (member !== undefined) {
-      this.obstacle = { code: "holder-silent", node: member };
+      // A member that has just restarted may still have the address that it held.
+      const standsBy = roster.any((m) => m.mac === mac && !m.hello.tenure && clock.since(m.since) > 2 * BLOCKED_MS);
+      this.obstacle = { code: standsBy ? "standby-answers" : "holder-silent", node: member };
     } else {
       this.obstacle = { code: "foreign", mac };
     }

@@ -29,3 +29,8 @@ export function timingFor(deadAfterMs: number): Timing {
     pauseMs: Math.max(100, deadAfterMs / 2),
   };
 }
+
+/** No member is slower than a standby, and believing one that says so would put off its replacement. */
+export function intervalOf({ intervalMs }: { readonly intervalMs: number }): number {
+  return Math.min(intervalMs, STANDBY_HELLO_MS);
+}

@@ -139,6 +139,9 @@ export type Wait =
         | "lease-needed"
         | "stopped";
     }
-  | { readonly code: "following" | "holder-silent" | "lease-held" | "holder-unheard"; readonly node: string }
+  | {
+      readonly code: "following" | "holder-silent" | "standby-answers" | "lease-held" | "holder-unheard";
+      readonly node: string;
+    }
   | { readonly code: "other-cluster" | "stand-in"; readonly node: string; readonly mac: Mac }
   | { readonly code: "foreign"; readonly mac: Mac };
