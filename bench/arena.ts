@@ -80,9 +80,9 @@ export class Arena {
 
   async rest(ms: number): Promise<Rest> {
     await this.#holder();
-    await sleep(ms);
+    await sleep(ms / 2);
     const captures = await Promise.all(this.#hosts.map((host) => host.capture()));
-    await sleep(ms / 4);
+    await sleep(ms / 2);
     await Promise.all(captures.map((capture) => capture.stop()));
     const pids = [...this.#daemons.values()].map(({ pid }) => pid);
     return {

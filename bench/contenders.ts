@@ -86,7 +86,7 @@ const clientGo: Contender = {
 export const CONTENDERS: readonly Contender[] = [
   buoy("buoy", "buoy (default)", []),
   buoy("buoy-lease", "buoy with a Lease", [], true),
-  buoy("buoy-fastest", "buoy, --dead-after 24ms", ["--dead-after", "24ms"]),
+  buoy("buoy-fastest", "buoy, --dead-after 20ms", ["--dead-after", "20ms"]),
   keepalived("keepalived-1s", "keepalived, 1 s (default)", 1000),
   keepalived("keepalived-100ms", "keepalived, 100 ms", 100),
   keepalived("keepalived-10ms", "keepalived, 10 ms", 10),

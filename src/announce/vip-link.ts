@@ -187,10 +187,8 @@ export class VipLink {
 
   fence(seconds: number): void {
     try {
-      const adds = this.#until === undefined;
       this.#until = performance.now() + seconds * 1000;
       for (const vip of this.usable) this.#options.netlink.putFenced(this.index, vip, seconds);
-      if (adds) this.#keepBehind();
     } catch (error) {
       this.#refused(messageOf(error));
     }

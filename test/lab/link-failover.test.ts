@@ -268,8 +268,8 @@ describe.concurrent("the link election", () => {
     },
   );
 
-  test("--dead-after 24ms replaces a dead holder, and not a frozen one", async ({ lab }) => {
-    const { group, holder, standbys } = await Group.start(lab, { args: ["--dead-after", "24ms", ...LONG_FENCE] });
+  test("--dead-after 20ms replaces a dead holder, and not a frozen one", async ({ lab }) => {
+    const { group, holder, standbys } = await Group.start(lab, { args: ["--dead-after", "20ms", ...LONG_FENCE] });
     await sleep(1500);
     group.daemon(holder).freeze();
     await sleep(1500);

@@ -19,7 +19,7 @@ function shapeOf({ random }: Engine, { shape, elections = ["link", "lease", "lea
     nodes: random.pick([2, 2, 3, 3, 3, 3, 4, 5, 6, 7]),
     election: random.pick(elections),
     gateway: random.chance(0.6),
-    deadAfterMs: random.chance(0.02) ? 24 : random.pick([200, 200, 1000]),
+    deadAfterMs: random.chance(0.02) ? 20 : random.pick([200, 200, 1000]),
     timers: random.pick(TIMERS),
     preferences: random.chance(0.2),
     caches: random.chance(0.2),
