@@ -25,7 +25,7 @@ function call(method: string, path: string, body?: unknown): Promise<string> {
 let lease = JSON.parse(await call("POST", LEASES, { metadata: { name: "bare" }, spec: { holderIdentity: "bare" } }));
 void call("GET", `${LEASES}?watch=true&resourceVersion=0&fieldSelector=metadata.name%3Dbare`);
 void call("GET", "/api/v1/nodes?watch=true&resourceVersion=0");
-setInterval(() => call("GET", "/readyz"), 700);
+setInterval(() => call("GET", "/readyz"), 800);
 setInterval(async () => {
   lease.spec.renewTime = new Date().toISOString().replace("Z", "000Z");
   lease = JSON.parse(await call("PUT", `${LEASES}/bare`, lease));

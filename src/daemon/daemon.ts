@@ -14,7 +14,7 @@ import { tuneForIdling } from "./runtime.ts";
 import { describePlan, refuseTwin, surveyHost } from "./survey.ts";
 
 /** How often to look at what no event announces: members that fell silent, and files. */
-const HOUSEKEEPING_MS = 1000;
+const HOUSEKEEPING_MS = 2000;
 
 /** Runs until SIGTERM or SIGINT. Everything that can refuse the start comes before the first change to the host. */
 export async function runDaemon(settings: Settings, log: Log, version: string): Promise<void> {
@@ -66,7 +66,7 @@ export async function runDaemon(settings: Settings, log: Log, version: string): 
   let keptAt = performance.now();
   const housekeeping = setInterval(() => {
     // A replacement may have been started while we were frozen.
-    if (performance.now() - keptAt > 2 * HOUSEKEEPING_MS)
+    if (elector.stalledSince(keptAt))
       refuseTwin(settings, String(control.address())).catch((error) => elector.abort(error));
     keptAt = performance.now();
     elector.link.review();

@@ -78,14 +78,18 @@ export function withNotes(
 }
 
 /** client-go carries annotations along, so ours counts only for the renewal that it names. */
+function signatureOf(lease: LeaseObject): z.infer<typeof SIGNATURE> | undefined {
+  const said = read(lease, KEYS.holder, SIGNATURE);
+  return said?.renewTime === lease.renewTime ? said : undefined;
+}
+
 export function writtenByBuoy(lease: LeaseObject): boolean {
-  return lease.renewTime !== undefined && read(lease, KEYS.holder, SIGNATURE)?.renewTime === lease.renewTime;
+  return signatureOf(lease) !== undefined;
 }
 
 /** The addresses that a buoy holds the Lease for; undefined if its last writer was no buoy. */
 export function heldFor(lease: LeaseObject): readonly string[] | undefined {
-  const said = read(lease, KEYS.holder, SIGNATURE);
-  return said?.renewTime === lease.renewTime ? said?.addresses : undefined;
+  return signatureOf(lease)?.addresses;
 }
 
 export function holderAnnotation(renewTime: string, all: readonly AddressStatus[]): LeaseObject["annotations"] {

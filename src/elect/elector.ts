@@ -111,6 +111,10 @@ export class Elector {
     this.#runner.send(event);
   }
 
+  stalledSince(at: number): boolean {
+    return this.#runner.stalledSince(at);
+  }
+
   /** Ends `run` with that error, and leaves the address as it is. */
   abort(error: unknown): void {
     this.#settle?.reject(error);

@@ -58,6 +58,10 @@ export class Holder {
     this.#handover = new Handover(context, grounds.cause === "moved");
   }
 
+  get stance(): "claiming" | "holding" {
+    return this.holding ? "holding" : "claiming";
+  }
+
   get claim(): Claim {
     const { node, preference } = this.#context.config;
     return { node, preference, number: this.#number, blind: this.#blind };

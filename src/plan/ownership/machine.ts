@@ -10,7 +10,7 @@ import { STANDBY_HELLO_MS } from "./timing.ts";
 import type { Effect, Event, LinkFacts, Loss, OwnershipConfig, Time } from "./types.ts";
 import { Voice } from "./voice.ts";
 
-const CHECK_MS = { holder: 650, standby: 1500, urgent: 100 };
+const CHECK_MS = { holder: 750, standby: 1500, urgent: 100 };
 /** How long checks stay urgent once the holder is unwell; past it, everyone is probably unwell. */
 const URGENT_MS = 15_000;
 /** How long a stopping node waits for its successor's claim, and for the API to take the Lease back. */

@@ -53,27 +53,13 @@ export function reportOf(context: Context, role: Standby | Holder, twin: Mac | u
   const { roster, lease, link } = context;
   const wait = role instanceof Holder ? undefined : role.wait;
   const holding = role instanceof Holder && role.holding;
-  const stance: Stance = !wait
-    ? holding
-      ? "holding"
-      : "claiming"
-    : link.state === "up" && !context.stopping
-      ? "standby"
-      : "out";
+  const { stance } = role;
   const members = [
     { ...context.rank, mac: link.mac, stance },
     ...roster.live().map((member) => ({ ...roster.rankOf(member), mac: member.mac, stance: member.hello.stance })),
   ].sort(byRank);
   return {
-    state: !wait
-      ? holding
-        ? "holding"
-        : "claiming"
-      : wait.code === "listening"
-        ? "listening"
-        : BLOCKED.has(wait.code)
-          ? "blocked"
-          : "standby",
+    state: role instanceof Holder ? role.stance : stateOf(role.wait),
     wait,
     holder: holderOf(context, role),
     successor: members.find((member) => member.stance === "standby")?.node,
@@ -92,6 +78,11 @@ export function reportOf(context: Context, role: Standby | Holder, twin: Mac | u
     otherVips: roster.live().find(({ hello }) => !sameVips(hello.vips, context.config.vips))?.hello,
     twin,
   };
+}
+
+function stateOf({ code }: Wait): Report["state"] {
+  if (code === "listening") return code;
+  return BLOCKED.has(code) ? "blocked" : "standby";
 }
 
 const sameVips = (a: readonly Ip[], b: readonly Ip[]): boolean =>

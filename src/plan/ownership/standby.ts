@@ -54,6 +54,11 @@ export class Standby {
     this.#search = new Search(context, from.wasHolder);
   }
 
+  get stance(): "standby" | "out" {
+    const { link, stopping } = this.#context;
+    return link.state === "up" && !stopping ? "standby" : "out";
+  }
+
   get wait(): Wait {
     const { clock, link, stopping } = this.#context;
     if (stopping) return { code: "stopped" };

@@ -47,12 +47,11 @@ export class Voice {
     if (this.#released && (holder || clock.since(this.#released.at) > REPEAT_MS)) this.#released = undefined;
     if (this.#move && (holder || clock.since(this.#move.at) > REPEAT_MS)) this.#move = undefined;
     if (!this.#released) this.handingTo = undefined;
-    const ready = context.link.state === "up" && !context.stopping;
-    const stance = holder ? (holder.holding ? "holding" : "claiming") : ready ? "standby" : "out";
+    const { stance } = role;
     const everyMs = this.handingTo ? timing.probeMs : holder || this.#move ? timing.helloMs : STANDBY_HELLO_MS;
     const gapMs = stance !== this.#stance ? 0 : context.owed !== "nothing" ? MIN_GAP_MS : everyMs;
     const routine = gapMs === STANDBY_HELLO_MS && !holder;
-    if (!(routine ? clock.dueSoon(this.#saidAt + gapMs - 100) : clock.due(this.#saidAt + gapMs))) return;
+    if (!(routine ? clock.dueSoon(this.#saidAt + gapMs - 10) : clock.due(this.#saidAt + gapMs))) return;
     const hello: Hello = {
       node: config.node,
       cluster: context.cluster,
