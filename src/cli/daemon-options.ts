@@ -3,7 +3,7 @@ import { hostname } from "node:os";
 import { type Command, Option } from "commander";
 import { codeOf, messageOf } from "../base/errors.ts";
 import { type FlagSpec, flagsOf } from "../config/flags.ts";
-import type { Flags } from "../config/inputs.ts";
+import type { Files, Flags } from "../config/inputs.ts";
 import { readSettings } from "../config/read.ts";
 import { accept, describeFinding, type Parsed, quote, refuse, usageError } from "../config/report.ts";
 import type { Mode } from "../config/schema.ts";
@@ -22,7 +22,7 @@ buoy's own options beat both. Each is also a variable (--dead-after is
 BUOY_DEAD_AFTER) and a key of the --config file (dead-after).`;
 
 /** Collects raw text only: defaults and checks belong to the schema. */
-class RawOption extends Option {
+export class RawOption extends Option {
   constructor({ name, short, placeholder, isSwitch, group, help }: FlagSpec) {
     super(`${short ? `-${short}, ` : ""}--${name} ${isSwitch ? `[${placeholder}]` : `<${placeholder}>`}`, help);
     this.argParser((value: string, earlier: unknown) => (Array.isArray(earlier) ? [...earlier, value] : [value]));
@@ -52,16 +52,18 @@ export function loadSettings(command: Command, mode: Mode): { settings: Settings
     // The kubelet passes on only the last of a repeated name. Of two that reach a process, Node and Go take the first.
     env: process.env,
     hostname: hostname(),
-    files: { read: readBounded, exists: existsSync },
+    files: LOCAL_FILES,
   });
   if (settings === undefined) throw usageError(findings);
   return { settings, warnings: findings.map(describeFinding) };
 }
 
-function flagValues(command: Command): Flags {
+export function flagValues(command: Command): Flags {
   const entries = Object.entries(command.opts<Record<string, unknown>>());
   return Object.fromEntries(entries.map(([name, value]) => [name, Array.isArray(value) ? value : [String(value)]]));
 }
+
+export const LOCAL_FILES: Files = { read: readBounded, exists: existsSync };
 
 const FILE_FAULTS: Readonly<Record<string, readonly [what: string, fix: string]>> = {
   ENOENT: ["does not exist", "Check the path. In a container, check that the file is mounted there."],

@@ -7,6 +7,7 @@ import { printable } from "../base/text.ts";
 import type { Mode } from "../config/schema.ts";
 import { createLog } from "../daemon/logger.ts";
 import { addDaemonOptions, loadSettings } from "./daemon-options.ts";
+import { addManifestCommands } from "./manifest.ts";
 import { drain, move } from "./moves.ts";
 import { rebalance } from "./service-moves.ts";
 import { showStatus } from "./status.ts";
@@ -74,6 +75,7 @@ program
     const { runDoctor } = await import("./doctor.ts");
     process.exitCode = await runDoctor(paths, options, manifest.version);
   });
+addManifestCommands(program, manifest.version);
 program
   .command("demo")
   .description("watch a failover, in private network namespaces")

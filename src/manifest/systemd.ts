@@ -1,0 +1,56 @@
+import type { Plan } from "./plan.ts";
+import { touchesNetwork } from "./workload.ts";
+
+export const PROGRAM = "/usr/local/bin/buoy";
+
+/** One word of a unit's line. systemd expands `%` everywhere, and `$` in a command. */
+function word(text: string): string {
+  const escaped = text.replaceAll("%", "%%");
+  return /^[\w@%+=:,./$[\]-]+$/.test(escaped) ? escaped : `"${escaped.replace(/["\\]/g, "\\$&")}"`;
+}
+
+export function unit(plan: Pick<Plan, "args" | "env"> & Partial<Plan>, program: string): string {
+  // Settings may span lines in a file. In a unit that would start another directive.
+  const oneLine = (text: string): string => text.replace(/[\p{Cc}\p{Zl}\p{Zp}]+/gu, " ");
+  const args = plan.args.map((each) => word(oneLine(each).replaceAll("$", () => "$$")));
+  const env = Object.entries(plan.env).map(([name, value]) => `Environment=${word(`${name}=${oneLine(value)}`)}\n`);
+  const capabilities = !plan.settings || touchesNetwork(plan.settings) ? "CAP_NET_ADMIN CAP_NET_RAW" : "";
+  return `[Unit]
+Description=buoy: addresses that survive a dead node
+Wants=network-online.target
+After=network-online.target
+# A link or a tunnel may come up late, so never stop trying.
+StartLimitIntervalSec=0
+
+[Service]
+Type=exec
+${env.join("")}ExecStart=${[word(program), ...args].join(" ")}
+Restart=always
+RestartSec=1
+TimeoutStopSec=10
+KillMode=mixed
+OOMScoreAdjust=-900
+CapabilityBoundingSet=${capabilities}
+NoNewPrivileges=yes
+ProtectSystem=strict
+ProtectHome=read-only
+PrivateDevices=yes
+ProtectClock=yes
+ProtectControlGroups=yes
+ProtectHostname=yes
+ProtectKernelLogs=yes
+ProtectKernelModules=yes
+ProtectKernelTunables=yes
+RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK AF_PACKET
+RestrictNamespaces=yes
+RestrictRealtime=yes
+RestrictSUIDSGID=yes
+LockPersonality=yes
+SystemCallArchitectures=native
+SystemCallFilter=@system-service
+SystemCallErrorNumber=EPERM
+
+[Install]
+WantedBy=multi-user.target
+`;
+}
