@@ -6,7 +6,9 @@ import { OperatorError } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
 import type { Mode } from "../config/schema.ts";
 import { createLog } from "../daemon/logger.ts";
+import { addCloudProviderCommand } from "./cloud-provider.ts";
 import { addDaemonOptions, loadSettings } from "./daemon-options.ts";
+import { commandFirst } from "./kube-vip-arguments.ts";
 import { addManifestCommands } from "./manifest.ts";
 import { drain, move } from "./moves.ts";
 import { rebalance } from "./service-moves.ts";
@@ -42,6 +44,7 @@ function clusterCommand(usage: string, summary: string): Command {
 
 daemonCommand("run", "share a virtual IP address, or the Services' addresses, among the hosts on a link");
 daemonCommand("manager", "the same, configured by kube-vip's variables and flags");
+addCloudProviderCommand(program);
 clusterCommand("status", "show each address: holder, since when, why, successor; Services and pools")
   .addOption(new Option("--format <format>", "the output").choices(["text", "json"]).default("text"))
   .action(async (options) => {
@@ -83,6 +86,7 @@ program
     const { runDemo } = await import("../demo/demo.ts");
     await runDemo({ program: fileURLToPath(import.meta.url) });
   });
+program.command("version", { hidden: true }).action(() => console.log(manifest.version));
 
 /** Returns the exit status. Only our own bugs get a stack. */
 function report(error: unknown): number {
@@ -98,7 +102,7 @@ function report(error: unknown): number {
 // A reader that has gone away must not stop the daemon.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
 try {
-  await program.parseAsync();
+  await program.parseAsync(commandFirst(process.argv.slice(2)), { from: "user" });
 } catch (error) {
   process.exitCode = report(error);
 }
