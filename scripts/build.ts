@@ -3,6 +3,7 @@
 import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { type BuildOptions, build, type OutputFile } from "esbuild";
+import { noticesFor } from "./package/notices.ts";
 
 const OUT = "dist";
 const PROGRAM = "buoy.js";
@@ -23,7 +24,7 @@ const common = {
 } satisfies BuildOptions;
 
 /** A reader sees the old file or the new one, never a part. */
-async function publish({ path, contents }: OutputFile): Promise<void> {
+async function publish({ path, contents }: Pick<OutputFile, "path" | "contents">): Promise<void> {
   if ((await readFile(path).catch(() => undefined))?.equals(contents)) return;
   const partial = `${path}.${process.pid}.partial`;
   await writeFile(partial, contents, { mode: basename(path) === PROGRAM ? 0o755 : 0o644 });
@@ -36,7 +37,8 @@ const results = await Promise.all([
   build({ ...common, entryPoints: { "demo-agent": "src/demo/agent.ts" } }),
   build({ ...common, entryPoints: { jinja: "src/doctor/read/ansible/jinja/main.ts" } }),
 ]).catch(() => process.exit(1)); // esbuild has printed the errors
-const files = results.flatMap((result) => result.outputFiles);
+const code = results.flatMap((result) => result.outputFiles);
+const files = [...code, { path: join(OUT, "NOTICES.txt"), contents: noticesFor(code) }];
 
 // Chunks are named after their content, so once they are in place, replacing the entry point switches builds at once.
 await mkdir(OUT, { recursive: true });
