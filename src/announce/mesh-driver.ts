@@ -1,5 +1,4 @@
 import { familyOf, type Ip } from "../base/address.ts";
-import { codeOf, messageOf, OperatorError } from "../base/errors.ts";
 import { tryPort } from "../linux/reach.ts";
 import { type Change, watchNetwork } from "../linux/rtnetlink.ts";
 import type { WireGuard } from "../linux/wireguard.ts";
@@ -8,10 +7,9 @@ import { peerFor, siteOf } from "../plan/mesh/site.ts";
 import { paceOf, START, step } from "../plan/mesh/step.ts";
 import type { MeshConfig, MeshEvent, MeshState, Target } from "../plan/mesh/types.ts";
 import type { Explanation } from "../plan/ownership/explain.ts";
+import { hostEntry } from "../proto/wireguard.ts";
 import type { MeshLink } from "./mesh-link.ts";
-
-/** WireGuard announces no change to its table. */
-const LOOK_EVERY_MS = 1000;
+import { LOOK_EVERY_MS, refusalOf } from "./mesh-tunnel.ts";
 
 export interface MeshDriverOptions {
   readonly config: MeshConfig;
@@ -90,7 +88,7 @@ export class MeshDriver {
     if (!peer || link.obstacle) return;
     try {
       link.route();
-      await this.#options.wireGuard.allow(link.link, peer, link.usable);
+      await this.#options.wireGuard.allow(link.link, peer, link.usable.map(hostEntry));
     } catch (error) {
       this.#note("peers", error);
     }
@@ -193,7 +191,7 @@ export class MeshDriver {
     if (!server || !peer) return;
     const routed = link.route();
     const astray = link.usable.filter((vip) => peerFor(table, vip) !== peer);
-    if (astray.length > 0) await wireGuard.allow(seen, peer, astray);
+    if (astray.length > 0) await wireGuard.allow(seen, peer, astray.map(hostEntry));
     if (server === this.state.choice?.server) this.#arrived(server, peer, routed || astray.length > 0);
   }
 
@@ -207,12 +205,10 @@ export class MeshDriver {
     if (changed || !this.state.vip) this.#send({ kind: "pointed", server, changed });
   }
 
-  /** A refusal by the kernel or by WireGuard is a state to report and retry. Anything else is our bug. */
   #note(part: "address" | "peers", error: unknown): void {
-    const known = error instanceof OperatorError;
-    if (!known && codeOf(error) === undefined) this.#fail(error);
-    const fix = known ? error.fix : `Check the link with: wg show ${this.#options.link.link.name}`;
-    this.#faults.set(part, { id: "refused", message: messageOf(error), fix });
+    const refusal = refusalOf(error, this.#options.link.link.name);
+    if (refusal) this.#faults.set(part, refusal);
+    else this.#fail(error);
   }
 }
 

@@ -8,6 +8,7 @@ import type { Leftover } from "../plan/leftover.ts";
 import { ownAddresses } from "../plan/link.ts";
 import type { Explanation } from "../plan/ownership/explain.ts";
 import { isFenced } from "../proto/rtnetlink.ts";
+import { findAgain, linkProblem } from "./mesh-tunnel.ts";
 
 export interface MeshLinkOptions {
   readonly netlink: Rtnetlink;
@@ -55,8 +56,7 @@ export class MeshLink {
   /** Why the link cannot carry the VIP. */
   get obstacle(): Explanation | undefined {
     const { name, up } = this.link;
-    const fix = `Bring it up, as with: wg-quick up ${name}`;
-    if (!this.#exists || !up) return { id: "link", message: `${name} is ${this.#exists ? "down" : "gone"}`, fix };
+    if (!this.#exists || !up) return linkProblem(name, this.#exists);
     if (this.usable.length > 0) return undefined;
     return { id: "link", message: `${name} has no address of its own in the VIP's family`, fix: "Give it one." };
   }
@@ -83,9 +83,7 @@ export class MeshLink {
 
   read(): void {
     const { netlink, servers } = this.#options;
-    const { index, name } = this.link;
-    const same = this.#exists ? netlink.link(index) : undefined;
-    const link = same?.name === name ? same : netlink.links().find((each) => each.name === name);
+    const link = findAgain(this.link, netlink);
     this.#exists = link !== undefined;
     this.link = link ?? this.link;
     this.#addresses = link ? netlink.addresses(link.index) : [];

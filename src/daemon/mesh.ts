@@ -1,16 +1,14 @@
-import { existsSync } from "node:fs";
 import { MeshDriver } from "../announce/mesh-driver.ts";
 import { MeshLink } from "../announce/mesh-link.ts";
+import { isWireGuard } from "../announce/mesh-tunnel.ts";
 import type { Ip } from "../base/address.ts";
 import type { Log } from "../base/log.ts";
-import type { Link } from "../base/network.ts";
 import type { MeshSettings, Settings } from "../config/settings.ts";
 import { serverCheckFor } from "../elect/checks.ts";
 import type { AddressStatus } from "../elect/status.ts";
 import { findProcess } from "../linux/processes.ts";
 import type { Rtnetlink } from "../linux/rtnetlink.ts";
 import { openWireGuard } from "../linux/wireguard.ts";
-import { socketOf } from "../linux/wireguard-socket.ts";
 import { findLeftovers, type Leftover } from "../plan/leftover.ts";
 import { ownAddresses } from "../plan/link.ts";
 import { alternatives, rankServers } from "../plan/mesh/choose.ts";
@@ -40,8 +38,6 @@ export class Mesh {
   constructor(settings: Settings, { servers, port }: MeshSettings, { netlink, log }: { netlink: Rtnetlink; log: Log }) {
     const { vips, fenceSeconds, check, deadAfterMs } = settings;
     const network = { links: netlink.links(), addresses: netlink.addresses(), routes: netlink.defaultRoutes() };
-    const isWireGuard = ({ kind, name }: Link): boolean =>
-      kind === "wireguard" || (kind === "tun" && existsSync(socketOf(name)));
     const link = chooseTunnel({ name: settings.interface, vips, servers, isWireGuard }, network);
     const running = (): string | undefined => findProcess(["kube-vip", "keepalived"]);
     this.#leftovers = findLeftovers(vips, { ...network, link, prefixes: settings.leftoverPrefixes, running });

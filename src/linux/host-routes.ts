@@ -1,5 +1,11 @@
 import type { Ip } from "../base/address.ts";
-import { addHostRouteRequest, decodeWay, type Way, wayRequest } from "../proto/rtnetlink-host-route.ts";
+import {
+  addHostRouteRequest,
+  decodeWay,
+  removeHostRouteRequest,
+  type Way,
+  wayRequest,
+} from "../proto/rtnetlink-host-route.ts";
 import { tolerating } from "./errors.ts";
 import { createNetlinkClient } from "./netlink-client.ts";
 import { fromKernel, NETLINK_ROUTE } from "./netlink-socket.ts";
@@ -8,7 +14,9 @@ export interface HostRoutes {
   /** Asks the kernel, so that every rule and table counts. */
   wayTo(address: Ip): Way;
   /** Leaves a route to that address alone if there is one. */
-  add(link: number, address: Ip): void;
+  add(link: number, address: Ip, prefix?: number): void;
+  /** Removes only a route that buoy added. */
+  remove(link: number, address: Ip): void;
   close(): void;
 }
 
@@ -21,9 +29,13 @@ export function openHostRoutes(): HostRoutes {
   return {
     wayTo: (address) =>
       tolerating(NO_WAY, () => client.query(wayRequest(address), { action: `look up ${address}` }, read)[0]) ?? "none",
-    add(link: number, address: Ip): void {
+    add(link: number, address: Ip, prefix?: number): void {
       const attempt = { action: `add a route to ${address}`, needs: "NET_ADMIN" } as const;
-      tolerating(["EEXIST"], () => client.command(addHostRouteRequest(link, address), attempt));
+      tolerating(["EEXIST"], () => client.command(addHostRouteRequest(link, address, prefix), attempt));
+    },
+    remove(link: number, address: Ip): void {
+      const attempt = { action: `remove the route to ${address}`, needs: "NET_ADMIN" } as const;
+      tolerating(["ESRCH", "ENODEV"], () => client.command(removeHostRouteRequest(link, address), attempt));
     },
     close: client.close,
   };

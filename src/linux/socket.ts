@@ -6,8 +6,8 @@ import { errno, FILTER_PROGRAM_BYTES, libc } from "./libc.ts";
 export const SOL_SOCKET = 1;
 
 const SOCK_RAW = 3;
-const SOCK_NONBLOCK = 0x800;
-const SOCK_CLOEXEC = 0x80000;
+export const SOCK_NONBLOCK = 0x800;
+export const SOCK_CLOEXEC = 0x80000;
 const SO_RCVBUF = 8;
 const SO_ATTACH_FILTER = 26;
 

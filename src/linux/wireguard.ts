@@ -1,7 +1,16 @@
-import type { Ip } from "../base/address.ts";
 import type { Link } from "../base/network.ts";
-import { allowRequest, decodeFamily, deviceRequest, familyRequest, type Peer, takePeers } from "../proto/wireguard.ts";
-import { allowText, GET_DEVICE } from "../proto/wireguard-text.ts";
+import {
+  type AllowedIp,
+  allowRequest,
+  decodeFamily,
+  deviceRequest,
+  familyRequest,
+  forgetRequest,
+  MAX_ENTRIES,
+  type Peer,
+  takePeers,
+} from "../proto/wireguard.ts";
+import { allowText, forgetText, GET_DEVICE } from "../proto/wireguard-text.ts";
 import { createNetlinkClient } from "./netlink-client.ts";
 import { fromKernel } from "./netlink-socket.ts";
 import { askSocket, socketOf } from "./wireguard-socket.ts";
@@ -10,8 +19,10 @@ import { askSocket, socketOf } from "./wireguard-socket.ts";
 export interface WireGuard {
   /** A peer may come more than once, each time with some of its entries. */
   peers(link: Link): Promise<readonly Peer[]>;
-  /** Moves these addresses' own entries to that peer. Does nothing if the peer is gone. */
-  allow(link: Link, publicKey: string, hosts: readonly Ip[]): Promise<void>;
+  /** Makes these entries, or moves them to that peer. Does nothing if the peer is gone. */
+  allow(link: Link, publicKey: string, entries: readonly AllowedIp[]): Promise<void>;
+  /** Removes these entries, and no others. */
+  forget(link: Link, entries: readonly AllowedIp[]): Promise<void>;
   close(): void;
 }
 
@@ -36,11 +47,28 @@ export function openWireGuard(): WireGuard {
         )
         .flatMap((peers) => fromKernel(peers));
     },
-    async allow({ kind, index, name }: Link, publicKey: string, hosts: readonly Ip[]): Promise<void> {
-      const action = `list ${hosts.join(" and ")} under the peer ${publicKey} of ${name}`;
-      if (kind !== "wireguard") await askSocket(socketOf(name), allowText(publicKey, hosts), action);
-      else client.command(allowRequest(family(), index, publicKey, hosts), { action, needs: "NET_ADMIN" });
+    async allow({ kind, index, name }: Link, publicKey: string, entries: readonly AllowedIp[]): Promise<void> {
+      for (const batch of batches(entries)) {
+        const action = `list ${describe(batch)} under the peer ${publicKey} of ${name}`;
+        if (kind !== "wireguard") await askSocket(socketOf(name), allowText(publicKey, batch), action);
+        else client.command(allowRequest(family(), index, publicKey, batch), { action, needs: "NET_ADMIN" });
+      }
+    },
+    async forget({ kind, index, name }: Link, entries: readonly AllowedIp[]): Promise<void> {
+      for (const batch of batches(entries)) {
+        const action = `take ${describe(batch)} out of the allowed IPs of ${name}`;
+        if (kind !== "wireguard") await askSocket(socketOf(name), forgetText(batch), action);
+        else client.command(forgetRequest(family(), index, batch), { action, needs: "NET_ADMIN" });
+      }
     },
     close: client.close,
   };
+}
+
+function* batches(entries: readonly AllowedIp[]): Iterable<readonly AllowedIp[]> {
+  for (let at = 0; at < entries.length; at += MAX_ENTRIES) yield entries.slice(at, at + MAX_ENTRIES);
+}
+
+function describe(entries: readonly AllowedIp[]): string {
+  return entries.length > 2 ? `${entries.length} addresses` : entries.map(({ ip }) => ip).join(" and ");
 }

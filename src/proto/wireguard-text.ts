@@ -1,7 +1,7 @@
 // What wireguard-go and other userspace implementations speak on their socket: lines of key=value, then an empty one.
-import { hostPrefix, type Ip, parseIp } from "../base/address.ts";
+import { hostPrefix, parseIp } from "../base/address.ts";
 import { type Decoded, decoded, dropped } from "./decoded.ts";
-import type { AllowedIp, Peer } from "./wireguard.ts";
+import { type AllowedIp, type Peer, SCRATCH_KEY } from "./wireguard.ts";
 
 export interface TextReply {
   /** Positive, or 0 for success. */
@@ -14,11 +14,22 @@ export const GET_DEVICE = "get=1\n\n";
 const NEWLINE = 0x0a;
 const WANTED = ["public_key=", "allowed_ip=", "errno="].map((name) => Buffer.from(name));
 
-/** Adds host entries to a peer that exists, which takes them from any other peer. Its other entries stay. */
-export function allowText(publicKey: string, hosts: readonly Ip[]): string {
-  const key = Buffer.from(publicKey, "base64").toString("hex");
-  const entries = hosts.map((host) => `allowed_ip=${host}/${hostPrefix(host)}\n`).join("");
-  return `set=1\npublic_key=${key}\nupdate_only=true\n${entries}\n`;
+/** Adds entries to a peer that exists, which takes them from any other peer. Its other entries stay. */
+export function allowText(publicKey: string, entries: readonly AllowedIp[]): string {
+  return `set=1\n${peerLine(publicKey)}update_only=true\n${entryLines(entries)}\n`;
+}
+
+/** The entries go to a peer that then goes. */
+export function forgetText(entries: readonly AllowedIp[]): string {
+  return `set=1\n${peerLine(SCRATCH_KEY)}${entryLines(entries)}${peerLine(SCRATCH_KEY)}remove=true\n\n`;
+}
+
+function peerLine(publicKey: string): string {
+  return `public_key=${Buffer.from(publicKey, "base64").toString("hex")}\n`;
+}
+
+function entryLines(entries: readonly AllowedIp[]): string {
+  return entries.map(({ ip, prefix }) => `allowed_ip=${ip}/${prefix}\n`).join("");
 }
 
 export function isWholeReply(bytes: Buffer): boolean {

@@ -1,10 +1,26 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { ip } from "../base/address.ts";
-import { addHostRouteRequest, decodeWay, wayRequest } from "./rtnetlink-host-route.ts";
+import {
+  addHostRouteRequest,
+  decodeNote,
+  decodeWay,
+  noteRequest,
+  removeHostRouteRequest,
+  wayRequest,
+} from "./rtnetlink-host-route.ts";
 import { anyIpv4, anyIpv6, damaged, hex, patched, QUICK, truncations, unwrap } from "./wire.testing.ts";
-import { allowRequest, decodeFamily, deviceRequest, familyRequest, takePeers } from "./wireguard.ts";
-import { allowText, decodeReply } from "./wireguard-text.ts";
+import {
+  allowRequest,
+  decodeFamily,
+  deviceRequest,
+  familyRequest,
+  forgetRequest,
+  hostEntry,
+  MAX_ENTRIES,
+  takePeers,
+} from "./wireguard.ts";
+import { allowText, decodeReply, forgetText } from "./wireguard-text.ts";
 
 const [PUBLIC, PRIVATE, PRESHARED] = ["aa", "bb", "cc"].map((byte) => byte.repeat(32));
 const KEY = hex(PUBLIC).toString("base64");
@@ -38,11 +54,11 @@ test("the family is asked for by name, and a device by index", () => {
 });
 
 test("a change only updates a peer, and replaces nothing", () => {
-  expect(allowRequest(31, 3, KEY, [VIP]).body).toEqual(
+  expect(allowRequest(31, 3, KEY, [hostEntry(VIP)]).body).toEqual(
     hex(`01010000  0800 0100 03000000  5400 0880  5000 0080  2400 0100 ${PUBLIC}  0800 0300 04000000
       2000 0980  1c00 0080  0600 0100 02000000  0800 0200 0a4d00c8  0500 0300 20000000`),
   );
-  expect(allowText(KEY, [VIP, ip("fd77::200")])).toBe(
+  expect(allowText(KEY, [VIP, ip("fd77::200")].map(hostEntry))).toBe(
     `set=1\npublic_key=${PUBLIC}\nupdate_only=true\nallowed_ip=10.77.0.200/32\nallowed_ip=fd77::200/128\n\n`,
   );
 });
@@ -68,8 +84,8 @@ test("the entries of a change read back", () => {
         { ip: four, prefix: 32 },
         { ip: six, prefix: 128 },
       ];
-      const text = Buffer.from(`${allowText(KEY, [four, six]).trimEnd()}\nerrno=0\n\n`);
-      expect(unwrap(takePeers(allowRequest(31, 3, KEY, [four, six]).body))).toEqual([{ publicKey: KEY, allowed }]);
+      const text = Buffer.from(`${allowText(KEY, allowed).trimEnd()}\nerrno=0\n\n`);
+      expect(unwrap(takePeers(allowRequest(31, 3, KEY, allowed).body))).toEqual([{ publicKey: KEY, allowed }]);
       expect(unwrap(decodeReply(text)).peers).toEqual([{ publicKey: KEY, allowed }]);
     }),
     QUICK,
@@ -91,6 +107,41 @@ test("a host route is marked as buoy's and replaces none, and a look-up tells th
   expect(["01", "02", "07"].map((type) => unwrap(decodeWay(patched(body, 7, type))))).toEqual([3, "local", "none"]);
   fc.assert(
     fc.property(damaged(body), (bytes) => typeof decodeWay(bytes).ok === "boolean"),
+    QUICK,
+  );
+});
+
+test("an entry is removed by way of a peer that the same request makes and deletes", () => {
+  const scratch = Buffer.from("buoy's scratch peer has no owner").toString("hex");
+  expect(forgetRequest(31, 3, [hostEntry(VIP)]).body).toEqual(
+    hex(`01010000  0800 0100 03000000  8400 0880
+      5000 0080  2400 0100 ${scratch}  0800 0300 00000000
+        2000 0980  1c00 0080  0600 0100 02000000  0800 0200 0a4d00c8  0500 0300 20000000
+      3000 0080  2400 0100 ${scratch}  0800 0300 01000000`),
+  );
+  expect(forgetText([hostEntry(VIP)])).toBe(
+    `set=1\npublic_key=${scratch}\nallowed_ip=10.77.0.200/32\npublic_key=${scratch}\nremove=true\n\n`,
+  );
+  const most = Array.from({ length: MAX_ENTRIES }, () => hostEntry(ip("fd77::1")));
+  expect(unwrap(takePeers(forgetRequest(31, 3, most).body))[0].allowed).toEqual(most);
+});
+
+test("a note is a throw route of the ledger's table, and no other route is one", () => {
+  const body = hex("02200000 00b00009 00000000  0800 0100 0a4d00c8  0800 0f00 b0b00000  0800 0600 07000000");
+  expect(noteRequest("add", { address: VIP, metric: 7 })).toEqual({ type: 24, flags: 0x604, body });
+  expect(removeHostRouteRequest(3, VIP)).toMatchObject({ type: 25, body: addHostRouteRequest(3, VIP).body });
+  for (const [at, byte] of [
+    [1, "18"],
+    [5, "04"],
+    [7, "01"],
+    [24, "b1"],
+  ] as const)
+    expect(unwrap(decodeNote(patched(body, at, byte)))).toBeUndefined();
+  fc.assert(
+    fc.property(fc.oneof(anyIpv4, anyIpv6), fc.nat(), damaged(body), (address, metric, bytes) => {
+      expect(unwrap(decodeNote(noteRequest("add", { address, metric }).body))).toEqual({ address, metric });
+      expect(() => decodeNote(bytes)).not.toThrow();
+    }),
     QUICK,
   );
 });

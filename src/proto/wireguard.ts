@@ -24,6 +24,15 @@ export interface Peer {
   readonly allowed: readonly AllowedIp[];
 }
 
+/** A sentence for a public key, so that nobody has the private one. */
+export const SCRATCH_KEY = Buffer.from("buoy's scratch peer has no owner").toString("base64");
+/** For one request, whose list of peers must fit an attribute's 64 KiB. */
+export const MAX_ENTRIES = 500;
+
+export function hostEntry(ip: Ip): AllowedIp {
+  return { ip, prefix: hostPrefix(ip) };
+}
+
 const KEY_BYTES = 32;
 const HEADER_BYTES = 4;
 const NESTED = 0x8000;
@@ -32,7 +41,7 @@ const COMMAND = { get: 0, set: 1 } as const;
 const DEVICE = { link: 1, peers: 8 } as const;
 const PEER = { publicKey: 1, flags: 3, allowed: 9 } as const;
 const ALLOWED = { family: 1, address: 2, prefix: 3 } as const;
-const WGPEER_F_UPDATE_ONLY = 0x4;
+const WGPEER_F = { removeMe: 0x1, updateOnly: 0x4 } as const;
 
 const header = (command: number): Buffer => Buffer.of(command, 1, 0, 0);
 const nest = (type: number, ...parts: Buffer[]): Buffer => encodeAttribute(type | NESTED, Buffer.concat(parts));
@@ -55,27 +64,44 @@ export function deviceRequest(family: number, link: number): NetlinkRequest {
   return { type: family, flags: NLM_F_DUMP, body };
 }
 
-/** Adds host entries to a peer that exists, which takes them from any other peer. Its other entries stay. */
-export function allowRequest(family: number, link: number, publicKey: string, hosts: readonly Ip[]): NetlinkRequest {
-  const entries = hosts.map((host) =>
+/** Adds entries to a peer that exists, which takes them from any other peer. Its other entries stay. */
+export function allowRequest(
+  family: number,
+  link: number,
+  publicKey: string,
+  entries: readonly AllowedIp[],
+): NetlinkRequest {
+  return setRequest(family, link, encodePeer(publicKey, WGPEER_F.updateOnly, entries));
+}
+
+/** Before Linux 6.16 an entry can be removed only with all of its peer's, so these go to a peer that then goes. */
+export function forgetRequest(family: number, link: number, entries: readonly AllowedIp[]): NetlinkRequest {
+  return setRequest(family, link, encodePeer(SCRATCH_KEY, 0, entries), encodePeer(SCRATCH_KEY, WGPEER_F.removeMe, []));
+}
+
+function encodePeer(publicKey: string, flags: number, entries: readonly AllowedIp[]): Buffer {
+  const allowed = entries.map(({ ip, prefix }) =>
     nest(
       0,
-      encodeAttribute(ALLOWED.family, Buffer.of(ADDRESS_FAMILY[familyOf(host)], 0)),
-      encodeAttribute(ALLOWED.address, ipToBytes(host)),
-      encodeAttribute(ALLOWED.prefix, Buffer.of(hostPrefix(host))),
+      encodeAttribute(ALLOWED.family, Buffer.of(ADDRESS_FAMILY[familyOf(ip)], 0)),
+      encodeAttribute(ALLOWED.address, ipToBytes(ip)),
+      encodeAttribute(ALLOWED.prefix, Buffer.of(prefix)),
     ),
   );
-  const peer = nest(
+  return nest(
     0,
     encodeAttribute(PEER.publicKey, Buffer.from(publicKey, "base64")),
-    encodeAttribute(PEER.flags, encodeUint32(WGPEER_F_UPDATE_ONLY)),
-    nest(PEER.allowed, ...entries),
+    encodeAttribute(PEER.flags, encodeUint32(flags)),
+    ...(allowed.length > 0 ? [nest(PEER.allowed, ...allowed)] : []),
   );
+}
+
+function setRequest(family: number, link: number, ...peers: Buffer[]): NetlinkRequest {
   const device = encodeAttribute(DEVICE.link, encodeUint32(link));
   return {
     type: family,
     flags: NLM_F_ACK,
-    body: Buffer.concat([header(COMMAND.set), device, nest(DEVICE.peers, peer)]),
+    body: Buffer.concat([header(COMMAND.set), device, nest(DEVICE.peers, ...peers)]),
   };
 }
 

@@ -12,7 +12,7 @@ export function rankServers(servers: readonly Ip[], host: string): Ip[] {
 }
 
 /** FNV-1a, with MurmurHash3's last step, since the texts differ only at their ends. */
-function hash(text: string): number {
+export function hash(text: string): number {
   let value = 0x811c9dc5;
   for (let at = 0; at < text.length; at++) value = Math.imul(value ^ text.charCodeAt(at), 0x01000193);
   value = Math.imul(value ^ (value >>> 16), 0x85ebca6b);

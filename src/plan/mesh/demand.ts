@@ -1,4 +1,5 @@
 import type { Ip } from "../../base/address.ts";
+import type { Explanation } from "../ownership/explain.ts";
 
 /** A Service's address on a WireGuard mesh, and the nodes that can take its packets. */
 export interface MeshDemand {
@@ -14,10 +15,8 @@ export interface MeshNode {
   readonly addresses: readonly Ip[];
 }
 
+export type Problem = Required<Explanation>;
+
 /** Where an address leads from this host: to a node, or nowhere for a reason. */
 export type Steered =
-  | { readonly node: string; readonly problem?: undefined }
-  | {
-      readonly node?: undefined;
-      readonly problem: { readonly id: string; readonly message: string; readonly fix: string };
-    };
+  { readonly node: string; readonly problem?: undefined } | { readonly node?: undefined; readonly problem: Problem };

@@ -15,7 +15,7 @@ const EVERY_MS = { vip: 200, server: 1000, urgent: 200, urgentUrl: 500 };
 const CONNECTION: Pace = { doubtMs: 150, hurryMs: 50, silenceMs: 550 };
 const REQUEST: Pace = { doubtMs: 500, hurryMs: 250, silenceMs: 1500 };
 /** A timer that is later than this shows that the process was not running. */
-const LATE_MS = 20;
+export const LATE_MS = 20;
 
 export const START: MeshState = {
   site: undefined,
@@ -27,7 +27,7 @@ export const START: MeshState = {
   wakeAt: Number.POSITIVE_INFINITY,
 };
 
-export function paceOf({ byUrl, deadAfterMs }: MeshConfig, target: Target): Pace {
+export function paceOf({ byUrl, deadAfterMs }: Pick<MeshConfig, "byUrl" | "deadAfterMs">, target: Target): Pace {
   const pace = byUrl && target !== "vip" ? REQUEST : CONNECTION;
   if (deadAfterMs <= pace.silenceMs) return pace;
   // A longer patience is for a slower path, and needs no more tries.
