@@ -71,9 +71,9 @@ const FILE_FAULTS: Readonly<Record<string, readonly [what: string, fix: string]>
   EACCES: ["may not be read", "Check its owner and mode. Without CAP_DAC_OVERRIDE, they bind root too."],
 };
 
-function readBounded(path: string): Parsed<Uint8Array> {
+export function readBounded(path: string, limit: number = FILE_LIMITS.bytes): Parsed<Uint8Array> {
   try {
-    return accept(readAtMost(path, FILE_LIMITS.bytes));
+    return accept(readAtMost(path, limit));
   } catch (error) {
     const code = codeOf(error) ?? messageOf(error);
     const [what, fix] = FILE_FAULTS[code] ?? [`cannot be read (${code})`, "Check the path."];

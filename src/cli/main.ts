@@ -7,6 +7,7 @@ import { printable } from "../base/text.ts";
 import type { Mode } from "../config/schema.ts";
 import { createLog } from "../daemon/logger.ts";
 import { addCloudProviderCommand } from "./cloud-provider.ts";
+import { addCompletionCommand } from "./completion.ts";
 import { addDaemonOptions, loadSettings } from "./daemon-options.ts";
 import { commandFirst } from "./kube-vip-arguments.ts";
 import { addManifestCommands } from "./manifest.ts";
@@ -87,6 +88,7 @@ program
     await runDemo({ program: fileURLToPath(import.meta.url) });
   });
 program.command("version", { hidden: true }).action(() => console.log(manifest.version));
+addCompletionCommand(program);
 
 /** Returns the exit status. Only our own bugs get a stack. */
 function report(error: unknown): number {

@@ -2,8 +2,9 @@ import { basename } from "node:path";
 import type { Command } from "commander";
 import { printable } from "../base/text.ts";
 import { type FlagSpec, flagsOf } from "../config/flags.ts";
+import { accept, type Parsed } from "../config/report.ts";
 import type { Kind, Order, Output } from "../manifest/generate.ts";
-import { flagValues, LOCAL_FILES, RawOption } from "./daemon-options.ts";
+import { flagValues, LOCAL_FILES, RawOption, readBounded } from "./daemon-options.ts";
 
 function own(name: string, placeholder: string, help: string, short?: string): FlagSpec {
   return { name, short, placeholder, isSwitch: placeholder === "bool", group: "Manifest", help };
@@ -41,6 +42,15 @@ const KINDS: Readonly<Record<Kind, { readonly summary: string; readonly options:
   },
 };
 
+const CLASS_OPTIONS: readonly FlagSpec[] = [
+  own("from", "file", "Your class and its control plane's template, to be rewritten. - is standard input"),
+  own("variable", "name", "The variable (default: the one that sets the endpoint, else controlPlaneVip)"),
+  own("keep-image", "bool", "With --from, leave the image of your pod as it is"),
+  own("api-version", "version", "Without --from: v1beta1 or v1beta2 (default: v1beta2)"),
+  own("infrastructure", "kind", "Without --from: your provider's [VERSION/]KIND (default: Metal3ClusterTemplate)"),
+  IMAGE,
+];
+
 const SPELLINGS = `
 kube-vip's flags are taken too, such as --address and --controlplane. They make
 a manifest for buoy manager, and kube-vip's variables then count as well.`;
@@ -75,11 +85,21 @@ function addGenerator(
       env: process.env,
       files: LOCAL_FILES,
       version,
-      isKubeVip: [process.argv0, process.argv[1] ?? ""].some((path) => basename(path) === "kube-vip"),
+      isKubeVip: basename(process.argv[1] ?? "") === "kube-vip",
     });
     for (const note of notes) process.stderr.write(`note: ${printable(note)}\n`);
     process.stdout.write(text);
   });
+}
+
+async function readInput(path: string, limit: number): Promise<Parsed<Uint8Array>> {
+  if (path !== "-") return readBounded(path, limit);
+  let bytes = Buffer.alloc(0);
+  for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
+    bytes = Buffer.concat([bytes, chunk]);
+    if (bytes.length > limit) break;
+  }
+  return accept(bytes);
 }
 
 const deferred = new Map<Command, () => void>();
@@ -97,6 +117,13 @@ export function addManifestCommands(program: Command, version: string): void {
     );
   const manifest = program.command("manifest").description("print the files that install buoy with these settings");
   for (const kind of Object.keys(KINDS) as Kind[]) add(manifest.command(kind).description(KINDS[kind].summary), kind);
+  const forClass = manifest
+    .command("clusterclass")
+    .description("a Cluster API class in which each Cluster states its VIP once");
+  addGenerator(forClass, CLASS_OPTIONS, version, async (order) => {
+    const { clusterClass } = await import("../manifest/clusterclass/generate.ts");
+    return clusterClass(order, readInput);
+  });
   const kubeadm = program.command("kubeadm", { hidden: true }).description("kube-vip's name for manifest pod");
   for (const name of ["init", "join"]) add(kubeadm.command(name), "pod");
   program.hook("preSubcommand", (_, command) => {
