@@ -13,6 +13,12 @@ interface FilterProgram {
 interface Libc {
   socket(domain: number, type: number, protocol: number): number;
   bind(fd: number, address: Bytes, length: number): number;
+  connect(fd: number, address: Bytes, length: number): number;
+  getsockname(fd: number, address: Bytes, length: Uint32Array): number;
+  shutdown(fd: number, how: number): number;
+  ioctl(fd: number, request: number, value: Int32Array): number;
+  /** `message` is a `struct msghdr`. */
+  recvmsg(fd: number, message: BigUint64Array, flags: number): number;
   close(fd: number): number;
   setsockopt(fd: number, level: number, name: number, value: Bytes, length: number): number;
   setsockoptProgram(fd: number, level: number, name: number, value: FilterProgram, length: number): number;
@@ -37,6 +43,11 @@ export const FILTER_PROGRAM_BYTES: number = koffi.sizeof(filterProgram);
 export const libc: Libc = {
   socket: self.func("int socket(int, int, int)"),
   bind: self.func("int bind(int, void *, uint32_t)"),
+  connect: self.func("int connect(int, void *, uint32_t)"),
+  getsockname: self.func("int getsockname(int, void *, void *)"),
+  shutdown: self.func("int shutdown(int, int)"),
+  ioctl: self.func("int ioctl(int, unsigned long, void *)"),
+  recvmsg: self.func("long recvmsg(int, void *, int)"),
   close: self.func("int close(int)"),
   setsockopt: self.func("int setsockopt(int, int, int, void *, uint32_t)"),
   setsockoptProgram: self.func("setsockopt", "int", ["int", "int", "int", koffi.pointer(filterProgram), "uint32_t"]),
@@ -53,4 +64,9 @@ export const libc: Libc = {
 
 export function errno(): number {
   return koffi.errno();
+}
+
+/** For a pointer within a structure. The caller keeps `bytes` alive for as long as that is used. */
+export function addressOf(bytes: Bytes | BigUint64Array): bigint {
+  return koffi.address(bytes);
 }

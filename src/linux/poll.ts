@@ -55,3 +55,41 @@ export function startReader(fd: number, readOne: () => boolean, onError: (error:
     },
   };
 }
+
+export interface Watcher {
+  /** Whether room to write is a reason to be called too. */
+  wantRoom(isWanted: boolean): void;
+  close(): void;
+}
+
+/** Takes over a stream's `fd`, and calls `onReady` when it can be read, has failed or, if wanted, can be written. */
+export function startWatcher(fd: number, onReady: () => void, onError: (error: unknown) => void): Watcher {
+  let open = true;
+  let writable = false;
+
+  // As in startReader.
+  function onPoll(status: unknown): void {
+    try {
+      if (status !== 0) handle.start({ readable: true, writable }, onPoll);
+      onReady();
+    } catch (error) {
+      queueMicrotask(() => onError(error));
+    }
+  }
+
+  const handle = koffi.node.poll(fd, READABLE, onPoll);
+
+  return {
+    wantRoom(isWanted: boolean): void {
+      if (!open || isWanted === writable) return;
+      writable = isWanted;
+      handle.start({ readable: true, writable }, onPoll);
+    },
+    close(): void {
+      if (!open) return;
+      open = false;
+      handle.close();
+      libc.close(fd);
+    },
+  };
+}
