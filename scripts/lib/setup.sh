@@ -39,6 +39,20 @@ need_programs() {
   install_packages "${missing[@]}"
 }
 
+# need_daemons PROGRAM=PACKAGE=SERVICE...
+# Debian starts what it installs. The lab runs its own, so a service that is new to this machine is turned off again.
+need_daemons() {
+  local each program package service packages=() services=()
+  for each; do
+    IFS='=' read -r program package service <<<"$each"
+    have "$program" || { packages+=("$package") && services+=("$service"); }
+  done
+  install_packages "${packages[@]}"
+  if ((${#services[@]} > 0)) && [[ -d /run/systemd/system ]]; then
+    as_root "Turning off the services that came with them" systemctl disable --now "${services[@]}" || true
+  fi
+}
+
 # For packages that hold no program. Off Debian there is no telling, and a test that needs one will say so.
 need_packages() {
   have dpkg-query || return 0

@@ -28,12 +28,16 @@ export interface BuoyOptions {
 /** Runs the built program with no more than a container would give it, and no other program to call. */
 export function buoyCommand(args: readonly string[], options: BuoyOptions): Command {
   if (!existsSync(join(PROJECT, "dist/buoy.js"))) throw new Error("dist/buoy.js is missing: run `npm run build`.");
+  return withCapabilities([NODE, PROGRAM, ...args], options);
+}
+
+export function withCapabilities(command: Command, options: BuoyOptions): Command {
   const { env = {}, user = "root", capabilities = user === "root" ? ["net_admin", "net_raw"] : [] } = options;
   const only = ["-all", ...capabilities.map((name) => `+${name}`)].join(",");
   const identity = user === "nobody" ? ["--reuid=65534", "--regid=65534", "--clear-groups"] : [];
   const rights = [`--bounding-set=${only}`, `--inh-caps=${only}`, `--ambient-caps=${only}`, "--no-new-privs"];
   const variables = Object.entries({ PATH: "", ...env }).map(([name, value]) => `${name}=${value}`);
-  return ["setpriv", ...identity, ...rights, "--pdeathsig=KILL", "env", "-i", ...variables, NODE, PROGRAM, ...args];
+  return ["setpriv", ...identity, ...rights, "--pdeathsig=KILL", "env", "-i", ...variables, ...command];
 }
 
 /** A running daemon. */
