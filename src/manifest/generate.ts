@@ -26,6 +26,8 @@ export interface Output {
   readonly notes: readonly string[];
 }
 
+/** So that two outputs can be joined for kubectl. */
+const START = "---\n";
 const IMAGE = /^[a-z0-9][\w.-]*(:\d+)?(\/[a-z0-9][a-z0-9._-]*)*(:\w[\w.-]{0,127})?(@sha256:[0-9a-f]{64})?$/i;
 
 function parseImage(text: string): Parsed<string> {
@@ -119,7 +121,8 @@ function rights(order: Order): Output {
   if (settings.election.kind !== "kubernetes") notes.push("with these settings buoy never calls the API");
   if (confine)
     notes.push("these rights end at the namespace: buoy cannot see Nodes, and Services need --service-namespace");
-  return { text: toYaml(...rbac(settings, { ...namingOf(order, request), peerSecrets, confine })), notes };
+  const objects = rbac(settings, { ...namingOf(order, request), peerSecrets, confine });
+  return { text: START + toYaml(...objects), notes };
 }
 
 function service(order: Order): Output {
@@ -140,5 +143,5 @@ export function generate(kind: Kind, order: Order): Output {
   if (kind === "rbac") return rights(order);
   if (kind === "systemd") return service(order);
   const { plan, options, notes } = planWorkload(kind, order);
-  return { text: toYaml((kind === "pod" ? pod : daemonSet)(plan, options)), notes };
+  return { text: kind === "pod" ? toYaml(pod(plan, options)) : START + toYaml(daemonSet(plan, options)), notes };
 }

@@ -6,7 +6,8 @@ import type { Plan } from "./plan.ts";
 
 export const SECRET_FOLDER = "/etc/buoy";
 const WIREGUARD_SOCKETS = "/var/run/wireguard";
-const SERVER_ROLES = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+/** Its value is empty under kubeadm, and true under k3s and RKE2. */
+const SERVER_ROLE = "node-role.kubernetes.io/control-plane";
 /** That of system-node-critical. The kubelet does not look classes up for a static pod. */
 const NODE_CRITICAL = 2_000_001_000;
 
@@ -158,7 +159,7 @@ export function daemonSet(plan: Plan, options: WorkloadOptions): object {
   const name = options.name === "kube-vip" ? "kube-vip-ds" : options.name;
   const labels = labelsOf(name);
   const isForApi = vips.length > 0 && !mesh && (check.kind === "api-server" || plan.settings.port === 6443);
-  const nodeSelectorTerms = SERVER_ROLES.map((key) => ({ matchExpressions: [{ key, operator: "Exists" }] }));
+  const nodeSelectorTerms = [{ matchExpressions: [{ key: SERVER_ROLE, operator: "Exists" }] }];
   const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } };
   return {
     apiVersion: "apps/v1",
