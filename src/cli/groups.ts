@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { OperatorError } from "../base/errors.ts";
 import type { AddressStatus } from "../elect/status.ts";
+import type { PeerStatus } from "../proto/bgp/types.ts";
 import { localServiceGroup, type ServiceGroup } from "./service-groups.ts";
 
 export interface GroupOptions {
@@ -22,6 +23,8 @@ export interface Group {
 export interface Groups {
   readonly vips: readonly Group[];
   readonly services: readonly ServiceGroup[];
+  /** Only a daemon knows its BGP sessions. */
+  readonly peers?: readonly PeerStatus[];
 }
 
 /** With a kubeconfig or a Lease named, the API. Otherwise this host's daemons, and failing those, $KUBECONFIG. */
@@ -45,7 +48,7 @@ export async function localGroups(): Promise<readonly Group[]> {
 }
 
 export async function localDaemons(): Promise<Groups> {
-  const found: { vips: Group[]; services: ServiceGroup[] } = { vips: [], services: [] };
+  const found: { vips: Group[]; services: ServiceGroup[]; peers: PeerStatus[] } = { vips: [], services: [], peers: [] };
   if (process.platform !== "linux") return found;
   const { askDaemon, findDaemons } = await import("../daemon/control.ts");
   for (const socket of findDaemons()) {
@@ -53,6 +56,7 @@ export async function localDaemons(): Promise<Groups> {
     const services = answer && (await localServiceGroup((request) => askDaemon(socket, request)));
     // One that only allocates knows no holders, so an announcer beside it goes first.
     if (services) found.services[answer.group ? "unshift" : "push"](services);
+    found.peers.push(...(answer?.peers ?? []));
     if (!answer?.addresses.length) continue;
     found.vips.push({
       status: async () => (await askDaemon(socket, { command: "status" }))?.addresses ?? [],

@@ -6,7 +6,7 @@ import { listed } from "../plan/services/problems.ts";
 import type { ServicesStatus } from "../services/status.ts";
 import { findGroups, type Group, type GroupOptions } from "./groups.ts";
 import type { ServiceGroup } from "./service-groups.ts";
-import { awaitDrain, moveServiceAddress, say } from "./service-moves.ts";
+import { awaitDrain, moveServiceAddress, refuseRouted, say } from "./service-moves.ts";
 
 const WAIT = { ms: 8000, everyMs: 25 };
 
@@ -28,6 +28,7 @@ export async function move(text: string, options: GroupOptions & { readonly to?:
   }
   const { group, status } = found;
   if (status.mesh) throw noOrdersOnMesh(status);
+  refuseRouted(status);
   const { holder, claim } = status;
   if (to !== undefined && to === holder) return void say(`${address} is already on ${to}`);
   if (holder === null || claim === null)
@@ -56,6 +57,11 @@ export async function drain(name: string, drained: boolean, options: GroupOption
   );
   const mesh = all.find(({ status }) => status.mesh);
   if (mesh && groups.length + serving.length === 0) throw noOrdersOnMesh(mesh.status);
+  const routed = all.find(({ status }) => status.holders);
+  if (routed && groups.length + serving.length === 0)
+    throw new UsageError(`this daemon routes ${routed.status.address} for ${routed.status.local?.node}, and hears no other node`, {
+      fix: `Run the command on ${node}.`,
+    });
   if (groups.length + serving.length === 0)
     throw unknownNode(
       node,
@@ -65,6 +71,10 @@ export async function drain(name: string, drained: boolean, options: GroupOption
   say(`${node} is ${drained ? "drained" : "no longer drained"}`);
   for (const { group, status, addresses } of groups) {
     if (!drained || status.holder !== node) continue;
+    if (status.holders) {
+      say(`${node} has withdrawn its route to ${addresses.join(", ")}`);
+      continue;
+    }
     const taker = status.members.some((member) => !member.drained && canTake(status, member));
     const after = taker || status.decidedBy === "lease" ? await movedFrom(group, node) : undefined;
     if (!after) {

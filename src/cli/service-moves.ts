@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Ip } from "../base/address.ts";
-import { OperatorError } from "../base/errors.ts";
+import type { AddressStatus } from "../elect/status.ts";
+import { OperatorError, UsageError } from "../base/errors.ts";
 import { plural, printable } from "../base/text.ts";
 import { listed } from "../plan/services/problems.ts";
 import type { ServicesStatus } from "../services/status.ts";
@@ -31,13 +32,24 @@ async function awaitMoves(group: ServiceGroup, moves: readonly Move[]): Promise<
     throw new OperatorError(`${listed(late)} did not move`, { fix: "See buoy status on the nodes." });
 }
 
+const isRouted = ({ decidedBy }: AddressStatus): boolean => decidedBy !== "link" && decidedBy !== "lease";
+
+export function refuseRouted(status: AddressStatus | undefined): void {
+  if (!status || !isRouted(status)) return;
+  throw new UsageError(`${status.address} has no one holder: every node that can serve it does`, {
+    fix: "To take a node out of use, run: buoy drain NODE",
+  });
+}
+
 export async function moveServiceAddress(
   group: ServiceGroup,
   status: ServicesStatus,
   address: Ip,
   to: string | undefined,
 ): Promise<void> {
-  const { holder = null, why, fix } = status.addresses.find((each) => each.address === address) ?? {};
+  const found = status.addresses.find((each) => each.address === address);
+  refuseRouted(found);
+  const { holder = null, why, fix } = found ?? {};
   if (holder === null) throw new OperatorError(`${address} has no holder: ${why}`, { fix: fix ?? "See buoy status." });
   if (holder === to) return void say(`${address} is already on ${to}`);
   const moves = await group.move(address, to ?? "");
@@ -48,14 +60,19 @@ export async function moveServiceAddress(
 /** Waits for a drained node's addresses to go, and fails if some have nowhere to go. */
 export async function awaitDrain(group: ServiceGroup, before: ServicesStatus, node: string): Promise<void> {
   const heldIn = ({ addresses }: ServicesStatus): ServicesStatus["addresses"] =>
-    addresses.filter(({ holder }) => holder === node);
+    addresses.filter((each) => each.holder === node && !isRouted(each));
   await settle(group, (status) => {
     const takers = status.members.flatMap((member) => (member.drained ? [] : member.node));
     return heldIn(status).flatMap(({ address, successor }) =>
       successor !== null && takers.includes(successor) ? address : [],
     );
   });
-  const left = heldIn(await group.status()).map(({ address }) => address);
+  const after = await group.status();
+  const routed = before.addresses.filter(({ holders }) => holders?.includes(node)).map(({ address }) => address);
+  if (routed.length > 0) say(`${node} withdraws ${plural(routed.length, "route")}`);
+  const dark = after.addresses.flatMap(({ address, holder }) => (holder === null && routed.includes(address) ? address : []));
+  if (dark.length > 0) say(`no other node announces ${listed(dark)}`);
+  const left = heldIn(after).map(({ address }) => address);
   const moved = heldIn(before).length - left.length;
   if (moved > 0) say(`${plural(moved, "Service address", "Service addresses")} moved from ${node}`);
   if (left.length > 0) {

@@ -1,4 +1,6 @@
-import { printable } from "../base/text.ts";
+import { plural, printable } from "../base/text.ts";
+import { listed } from "../plan/services/problems.ts";
+import type { PeerStatus } from "../proto/bgp/types.ts";
 import type { ServicesStatus } from "../services/status.ts";
 
 function table(title: string, rows: readonly (readonly string[])[]): string[] {
@@ -19,7 +21,10 @@ export function servicesText({ placer, addresses, services, pools, members, warn
   const rows = services.flatMap(({ service, addresses: own, ready, reason }) =>
     (own.length > 0 ? own : [undefined]).map((address) => {
       const status = address && byAddress.get(address);
-      const holder = status ? `on ${status.holder ?? "nobody"}` : address ? "with the API's VIP" : "";
+      const routers = status?.holders ?? [];
+      const isOnLink = status?.decidedBy === "link" || status?.decidedBy === "lease";
+      const also = isOnLink && routers.length > 0 ? `, by BGP from ${listed(routers)}` : "";
+      const holder = status ? `on ${(!isOnLink && listed(routers)) || (status.holder ?? "nobody")}${also}` : address ? "with the API's VIP" : "";
       return [
         service,
         address ?? "pending",
@@ -62,4 +67,27 @@ export function servicesText({ placer, addresses, services, pools, members, warn
     .filter((section) => section.length > 0)
     .map((section) => section.join("\n"))
     .join("\n\n");
+}
+
+/** One section, or none. */
+export function peersText(peers: readonly PeerStatus[]): string[] {
+  const rows = table(
+    "BGP peers",
+    peers.map(({ name, address, as, state, since, families, advertised, bfd, gracefulRestart }) => [
+      address && !name.includes(address) ? `${name} (${address})` : name,
+      as === null ? "" : `AS ${as}`,
+      since ? `${state} since ${since}` : state,
+      state === "established" ? `${plural(advertised, "route")}, ${families.map((each) => `IPv${each}`).join(" and ")}` : "",
+      [bfd && `BFD ${bfd}`, gracefulRestart && "graceful restart"].filter(Boolean).join(", "),
+    ]),
+  );
+  const lines = peers.flatMap(({ state, lastError, warnings }, index) => [
+    rows[index + 1] ?? "",
+    ...[
+      ...(lastError ? [`last error, at ${lastError.at}: ${lastError.message}`] : []),
+      ...(lastError && state !== "established" ? [`fix: ${lastError.fix}`] : []),
+      ...warnings.flatMap(({ message, fix }) => [`warning: ${message}`, `fix: ${fix}`]),
+    ].map((line) => `    ${printable(line)}`),
+  ]);
+  return peers.length === 0 ? [] : [[rows[0], ...lines].join("\n")];
 }

@@ -2,12 +2,14 @@ import { printable, printableJson } from "../base/text.ts";
 import type { AddressStatus, MeshStatus } from "../elect/status.ts";
 import type { ServicesStatus } from "../services/status.ts";
 import { findGroups, type GroupOptions } from "./groups.ts";
-import { servicesText } from "./services-text.ts";
+import { peersText, servicesText } from "./services-text.ts";
 
 const DECIDERS: Readonly<Record<AddressStatus["decidedBy"], string>> = {
   link: "hellos on the link",
   lease: "the Lease alone",
   mesh: "this host's checks of the servers",
+  bgp: "each node's check of itself, and BGP",
+  table: "each node's check of itself, and its routing table",
 };
 
 /** Under the Local policy, a Service that is scaled to zero rightly has no holder. */
@@ -19,10 +21,11 @@ export async function showStatus(options: GroupOptions & { readonly format: stri
   const groups = await Promise.all(found.vips.map((group) => group.status()));
   const services = await Promise.all(found.services.map((group) => group.status()));
   const addresses = [...groups.flat(), ...services.flatMap((each) => each.addresses)];
+  const { peers = [] } = found;
   const text =
     options.format === "json"
-      ? printableJson({ ...joined(services), addresses }, 2)
-      : [...groups.map((all) => statusText(all, Date.now())), ...services.map(servicesText)].join("\n\n");
+      ? printableJson({ ...joined(services), addresses, ...(peers.length > 0 && { peers }) }, 2)
+      : [...groups.map((all) => statusText(all, Date.now())), ...services.map(servicesText), ...peersText(peers)].join("\n\n");
   process.stdout.write(`${text}\n`);
   return addresses.every(({ holder, reason }) => holder !== null || WITHOUT_PODS.includes(reason)) ? 0 : 1;
 }
@@ -49,7 +52,8 @@ export function statusText(all: readonly AddressStatus[], wallMs: number): strin
   const [status] = all;
   if (!status) return "";
   const { holder, since, confirmed, local, mesh, drained } = status;
-  const members = mesh ? [] : status.members;
+  const isRouted = status.holders !== undefined;
+  const members = mesh || isRouted ? [] : status.members;
   const lease =
     confirmed === null || holder === null
       ? ""
@@ -57,12 +61,12 @@ export function statusText(all: readonly AddressStatus[], wallMs: number): strin
         ? ", confirmed by the Lease"
         : ", not confirmed by the Lease";
   const rows: (readonly [string, string | null | false])[] = [
-    ["holder", `${holder ?? "nobody"}${lease}`],
+    ["holder", `${holder ?? (isRouted ? "not this node" : "nobody")}${lease}`],
     ["since", since && `${since} (${age(wallMs - Date.parse(since))})`],
     ["why", status.why],
     ["fix", status.fix],
     ...all.filter(({ why }) => why !== status.why).map(({ address, why }) => ["except", `${address}: ${why}`] as const),
-    ["successor", status.successor ?? "none"],
+    ["successor", !isRouted && (status.successor ?? "none")],
     ["decided by", DECIDERS[status.decidedBy]],
     ["this node", local && `${local.node}, ${local.state} on ${local.interface}`],
     ...members.map((member, index): readonly [string, string] => {

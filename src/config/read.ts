@@ -26,7 +26,8 @@ export function readSettings(inputs: Inputs): Reading {
   if (file) own.push(fileLayer(config.text, file, report));
 
   const hasOwnWork = own.some((layer) => layer.vip ?? layer.services ?? layer.pool);
-  const kubeVip = inputs.mode === "manager" ? readKubeVip(inputs, { hasOwnWork }, report) : undefined;
+  const hasOwnWay = own.some((layer) => layer.announce ?? layer["bgp-peer"] ?? layer.servers);
+  const kubeVip = inputs.mode === "manager" ? readKubeVip(inputs, { hasOwnWork, hasOwnWay }, report) : undefined;
   const merged = merge([...own, kubeVip?.layer ?? {}], inputs.mode, report);
   const rest = resolve(merged, inputs.mode, kubeVip?.extras ?? NO_EXTRAS, report);
 

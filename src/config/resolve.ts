@@ -2,6 +2,7 @@ import type { KubeVipExtras } from "./kube-vip/read.ts";
 import { type Merged, sourceOf } from "./merge.ts";
 import { resolveMesh } from "./mesh.ts";
 import { describeSource, type Report } from "./report.ts";
+import { resolveRouting, waysOf } from "./routing.ts";
 import { type Mode, type Name, SETTINGS } from "./schema.ts";
 import { resolveServices, wantsServices } from "./services.ts";
 import type { Check, Election, Settings } from "./settings.ts";
@@ -29,7 +30,8 @@ export function resolve(
   const timers = kind === "kubernetes" ? resolveTimers(merged, report) : undefined;
   const port = values.port ?? (kind === "kubernetes" ? API_PORT : undefined);
   return {
-    services: resolveServices(merged, { mode, election: kind, writesStatus: extras.writesStatus }, report),
+    services: resolveServices(merged, { mode, election: kind, way: waysOf(merged).services, writesStatus: extras.writesStatus }, report),
+    routing: resolveRouting(merged, mode, extras.routing, report),
     mesh: resolveMesh(merged, mode, report),
     interface: values.interface,
     allowUnnumbered: values["allow-unnumbered"],

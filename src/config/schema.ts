@@ -1,3 +1,4 @@
+import { ROUTING, way } from "./schema-routing.ts";
 import { boolean, choice, duration, integer, name, path, seconds, unbuilt, type ValueType } from "./values/basic.ts";
 import { namespace, objectName } from "./values/kubernetes.ts";
 import { checkUrl, listener, macs, port, servers, serverUrl, vips } from "./values/network.ts";
@@ -6,7 +7,7 @@ import { pools } from "./values/pools.ts";
 /** `run` takes buoy's own settings; `manager` takes kube-vip's as well. */
 export type Mode = "run" | "manager";
 
-export const GROUPS = ["Address", "Election", "Kubernetes", "Services", "Health", "Operation"] as const;
+export const GROUPS = ["Address", "Election", "Kubernetes", "Services", "Routing", "Health", "Operation"] as const;
 
 export interface Setting {
   readonly type: ValueType<unknown>;
@@ -160,6 +161,12 @@ export const SCHEMA = {
     default: "both",
     help: "announce leaves allocation to another program; allocate stands in for kube-vip's cloud provider",
   },
+  "service-announce": {
+    group: "Services",
+    type: way,
+    otherwise: "as --announce",
+    help: "How the network learns of the Services' addresses. Under link, MetalLB's BGPAdvertisements count too",
+  },
   "service-mode": {
     group: "Services",
     type: choice("mode", ["answer", "bind"]),
@@ -212,7 +219,7 @@ export const SCHEMA = {
     group: "Services",
     type: namespace,
     default: "metallb-system",
-    help: "Where MetalLB's IPAddressPools and L2Advertisements are read",
+    help: "Where MetalLB's objects are read",
   },
   "services-lease-name": {
     group: "Services",
@@ -220,6 +227,8 @@ export const SCHEMA = {
     otherwise: "plndr-svcs-lock, or kube-vip-cloud-controller in the allocate role",
     help: "The placer's Lease, as name or namespace/name",
   },
+
+  ...ROUTING,
 
   port: {
     group: "Health",

@@ -1,7 +1,7 @@
 import { type Merged, sourceOf } from "./merge.ts";
 import type { Report } from "./report.ts";
 import { type Mode, SETTINGS } from "./schema.ts";
-import type { Election, ServiceSettings } from "./settings.ts";
+import type { Election, ServiceSettings, Way } from "./settings.ts";
 
 export const PLACER_LEASE = "plndr-svcs-lock";
 export const CLOUD_PROVIDER_LEASE = "kube-vip-cloud-controller";
@@ -19,7 +19,7 @@ function isVipLease({ namespace, name }: ServiceSettings["lease"], { values }: M
 
 export function resolveServices(
   merged: Merged,
-  { mode, election, writesStatus }: { mode: Mode; election: Election["kind"]; writesStatus: boolean },
+  { mode, election, way, writesStatus }: { mode: Mode; election: Election["kind"]; way: Way; writesStatus: boolean },
   report: Report,
 ): ServiceSettings | undefined {
   const { values, origins } = merged;
@@ -62,6 +62,8 @@ export function resolveServices(
       configMap: { namespace: configMap.namespace ?? "kube-system", name: configMap.name },
       metallbNamespace: values["metallb-namespace"],
       honoursExclusion: !values["ignore-exclude-label"],
+      way,
+      routesAnyAddress: mode === "manager",
     },
     lease,
     announceRate: values["announce-rate"],

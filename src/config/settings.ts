@@ -1,6 +1,7 @@
-import type { Ip, Mac } from "../base/address.ts";
+import type { Family, Ip, Mac } from "../base/address.ts";
 import type { LogLevel } from "../base/log.ts";
 import type { Range } from "../base/range.ts";
+import type { BgpPeer, Community } from "../proto/bgp/types.ts";
 
 /** Everything the daemon needs, checked, whichever flags, variables or file it came from. */
 export interface Settings {
@@ -9,6 +10,7 @@ export interface Settings {
   readonly services: ServiceSettings | undefined;
   /** The VIP is on a WireGuard mesh, and no election is held. */
   readonly mesh: MeshSettings | undefined;
+  readonly routing: RoutingSettings;
   readonly interface: string | undefined;
   /** Hold the VIP although the link has no address of its own in that family. */
   readonly allowUnnumbered: boolean;
@@ -36,6 +38,46 @@ export interface Settings {
   readonly dryRun: boolean;
 }
 
+/** How the network learns of an address. */
+export type Way = "link" | "bgp" | "table";
+
+export interface RoutingSettings {
+  /** The VIP's. */
+  readonly way: Way;
+  readonly peers: readonly ConfiguredPeer[];
+  readonly routerId: Ip | undefined;
+  /** The link whose address is the router ID, unless one is given. */
+  readonly routerLink: string | undefined;
+  /** The Node's annotations under `prefix` replace the peers. What they do not say is as in `like`. */
+  readonly annotated: { readonly prefix: string; readonly like: ConfiguredPeer } | undefined;
+  readonly communities: readonly Community[];
+  readonly localPref: number | undefined;
+  /** Of the prefixes for the Services' addresses. */
+  readonly lengths: Readonly<Record<Family, number>>;
+  readonly table: TableSettings;
+  /** Where the user has set it. */
+  readonly pace: Partial<CheckPace>;
+}
+
+export interface ConfiguredPeer extends BgpPeer {
+  readonly passwordFile: string | undefined;
+}
+
+export interface TableSettings {
+  readonly id: number;
+  readonly protocol: number;
+  readonly type: "unicast" | "local" | "blackhole";
+  /** No kube-vip uses that table and protocol beside us. */
+  readonly isAllOurs: boolean;
+}
+
+/** Of the check that decides whether this node routes the VIP. */
+export interface CheckPace {
+  readonly everyMs: number;
+  readonly timeoutMs: number;
+  readonly failures: number;
+}
+
 export interface MeshSettings {
   readonly servers: readonly Ip[];
   readonly port: number;
@@ -49,6 +91,10 @@ export interface Scope {
   readonly configMap: { readonly namespace: string; readonly name: string };
   readonly metallbNamespace: string;
   readonly honoursExclusion: boolean;
+  /** The daemon makes it `mesh` where it finds a tunnel. */
+  readonly way: Way | "mesh";
+  /** A Service may have a route to an address outside every pool, as under kube-vip. */
+  readonly routesAnyAddress: boolean;
 }
 
 export interface ServiceSettings {

@@ -9,6 +9,7 @@ import { OperatorError, UsageError } from "../base/errors.ts";
 import type { AddressStatus } from "../elect/status.ts";
 import { parseJson } from "../kube/json.ts";
 import { peerUid } from "../linux/peer.ts";
+import type { PeerStatus } from "../proto/bgp/types.ts";
 import type { ServicesStatus } from "../services/status.ts";
 
 const PREFIX = "buoy/1/";
@@ -32,6 +33,7 @@ export interface Answer {
   readonly addresses: AddressStatus[];
   /** The placer's Lease, if it announces Services. */
   readonly group?: string;
+  readonly peers?: readonly PeerStatus[];
   readonly services?: ServicesStatus;
   readonly moves?: readonly { readonly address: string; readonly to: string }[];
 }

@@ -6,6 +6,7 @@ import type { Settings } from "../config/settings.ts";
 import type { AddressStatus } from "../elect/status.ts";
 
 const LIMITS = { connections: 64, requestMs: 5000 };
+const NOT_OURS = ["lease-needed", "no-route"];
 
 export interface HttpOptions {
   readonly log: Log;
@@ -45,10 +46,10 @@ function route(path: string | undefined, { status, metrics }: HttpOptions): read
   if (path === "/metrics") return [200, metrics()];
   if (path === "/healthz") return [200, "ok\n"];
   if (path !== "/readyz") return [404, "try /metrics, /healthz or /readyz\n"];
-  // An API outage must not make every node unready at once.
+  // An outage of the API or of a router must not make every node unready at once.
   const unready = status().find(
     ({ local, reason }) =>
-      local?.state === "listening" || reason === "stopped" || (local?.state === "blocked" && reason !== "lease-needed"),
+      local?.state === "listening" || reason === "stopped" || (local?.state === "blocked" && !NOT_OURS.includes(reason)),
   );
   return unready ? [503, `${unready.why}\n`] : [200, "ok\n"];
 }

@@ -6,6 +6,8 @@ import { CredentialSource } from "../kube/credentials.ts";
 import { LeaseApi } from "../kube/lease.ts";
 import { followControlPlane } from "../kube/nodes.ts";
 
+const OTHERS_TIMEOUT_MS = 1000;
+
 /** The daemon's way to the API: the local server first, then the other nodes'. */
 export class Kubernetes {
   readonly client: KubeClient;
@@ -16,6 +18,7 @@ export class Kubernetes {
   readonly #credentials: CredentialSource;
   #own: readonly Ip[] = [];
   #others: readonly Ip[] = [];
+  #knowsNodes = false;
 
   constructor(settings: Settings, election: KubernetesElection, log: Log) {
     const credentials = new CredentialSource({ kubeconfig: election.kubeconfig, env: process.env });
@@ -37,12 +40,18 @@ export class Kubernetes {
     this.#plan();
   }
 
+  /** False where the control plane is unknown, since a well server may be among it. */
+  async areOthersUnwell(signal: AbortSignal): Promise<boolean> {
+    return this.#knowsNodes && !(await this.client.isAnotherReady(OTHERS_TIMEOUT_MS, signal));
+  }
+
   /** Learns the other API servers until `signal` fires. */
   async follow(signal: AbortSignal): Promise<void> {
     const { nodeName, vips } = this.#settings;
     await followControlPlane(
       this.client,
       (nodes) => {
+        this.#knowsNodes = nodes.length > 0;
         this.#others = nodes
           .flatMap(({ name, addresses }) => (name === nodeName ? [] : addresses))
           .filter((ip) => !vips.includes(ip));

@@ -1,5 +1,6 @@
 import type { Tally } from "../announce/tally.ts";
 import type { AddressStatus, MeshStatus } from "../elect/status.ts";
+import type { PeerStatus } from "../proto/bgp/types.ts";
 import type { ServicesStatus } from "../services/status.ts";
 
 type Sample = readonly [labels: Readonly<Record<string, string>>, value: number | boolean];
@@ -12,6 +13,7 @@ export interface Measures {
   readonly lost: Iterable<readonly [string, number]>;
   readonly tallies: readonly Pick<Tally, "sent" | "drops">[];
   readonly requests: Readonly<Record<string, number>>;
+  readonly peers?: readonly PeerStatus[];
   readonly services?: { readonly status: ServicesStatus; readonly moves: Readonly<Record<string, number>> };
 }
 
@@ -26,6 +28,7 @@ export function renderMetrics({
   lost,
   tallies,
   requests,
+  peers = [],
   services,
 }: Measures): string {
   const [first] = addresses;
@@ -79,6 +82,7 @@ export function renderMetrics({
     ),
     family("buoy_api_requests_total", "Requests to the Kubernetes API.", by("outcome", Object.entries(requests))),
     ...(first?.mesh ? meshFamilies(first.mesh) : []),
+    ...(peers.length > 0 ? bgpFamilies(peers) : []),
     ...(services ? serviceFamilies(services, node) : []),
     family("process_cpu_seconds_total", "User and system time.", [[{}, (cpu.user + cpu.system) / 1e6]]),
     family("process_resident_memory_bytes", "Resident memory.", [[{}, process.memoryUsage.rss()]]),
@@ -100,6 +104,18 @@ function meshFamilies({ servers, moves, mends }: MeshStatus): string[] {
     family("buoy_mesh_server_chosen", "1 for the server to which the VIP leads from this host.", each("chosen")),
     family("buoy_mesh_moves_total", "Times that this host changed its server.", [[{}, moves]]),
     family("buoy_mesh_mends_total", "Times that this host put back its entry, route or address.", [[{}, mends]]),
+  ];
+}
+
+function bgpFamilies(peers: readonly PeerStatus[]): string[] {
+  const each = (value: (peer: PeerStatus) => number | boolean, among = peers): Sample[] =>
+    among.map((peer) => [{ peer: peer.name }, value(peer)]);
+  return [
+    family("buoy_bgp_session_up", "Whether the session is established.", each(({ state }) => state === "established")),
+    family("buoy_bgp_prefixes_advertised", "Prefixes that the peer has been sent.", each(({ advertised }) => advertised)),
+    family("buoy_bgp_sessions_total", "Times that the session came up.", each(({ counts }) => counts.established)),
+    family("buoy_bgp_updates_total", "UPDATE messages sent.", each(({ counts }) => counts.updates)),
+    family("buoy_bfd_session_up", "Whether BFD is up.", each(({ bfd }) => bfd === "up", peers.filter(({ bfd }) => bfd !== null))),
   ];
 }
 

@@ -1,3 +1,5 @@
+import type { Router } from "../announce/routes/router.ts";
+import type { RoutedVip } from "./routed-vip.ts";
 import { parseIp } from "../base/address.ts";
 import { UsageError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
@@ -8,19 +10,21 @@ import type { Answer, ControlRequest } from "./control.ts";
 
 interface Staff {
   readonly elector: Elector | undefined;
+  readonly routed: RoutedVip | undefined;
+  readonly router: Router | undefined;
   readonly services: Services | undefined;
   readonly log: Log;
   status(): AddressStatus[];
 }
 
 /** Carries out a request from the local socket. An OperatorError goes back to whoever asked. */
-export function obey(request: ControlRequest, { elector, services, log, status }: Staff): Answer {
+export function obey(request: ControlRequest, { elector, routed, router, services, log, status }: Staff): Answer {
   const answer = (more: Omit<Answer, "addresses"> = {}): Answer => ({ addresses: status(), ...more });
   const moving = (orders: ReadonlyMap<string, { readonly holder: string }> | undefined): Answer =>
     answer({ moves: Array.from(orders ?? [], ([address, { holder }]) => ({ address, to: holder })) });
   switch (request.command) {
     case "status":
-      return answer({ group: services?.announcer && services.group });
+      return answer({ group: services?.member && services.group, peers: router?.peers });
     case "services":
       return answer({ services: services?.status() });
     case "move":
@@ -30,6 +34,7 @@ export function obey(request: ControlRequest, { elector, services, log, status }
     case "drain": {
       const drain = { node: request.node, drained: request.drained, stamp: Date.now() };
       elector?.send({ kind: "drain", drain });
+      routed?.drain(drain);
       services?.drain(drain);
       return answer();
     }

@@ -1,6 +1,6 @@
 import { OperatorError, UsageError } from "../base/errors.ts";
 import { formatRange } from "../base/range.ts";
-import type { Settings } from "../config/settings.ts";
+import type { RoutingSettings, Settings } from "../config/settings.ts";
 import { findProcess } from "../linux/processes.ts";
 import type { Rtnetlink } from "../linux/rtnetlink.ts";
 import { findLeftovers, type Leftover } from "../plan/leftover.ts";
@@ -71,13 +71,23 @@ export function describeServices({ services, interface: meeting, nodeName }: Set
   if (!services) return [];
   const { role, binds, link, pools, scope, lease } = services;
   const network = { links: netlink.links(), addresses: netlink.addresses(), routes: netlink.defaultRoutes() };
-  for (const name of role === "allocate" ? [] : [meeting, link]) if (name !== undefined) chooseLink([], name, network);
-  const verbs = [role !== "announce" && "allocates", role !== "allocate" && (binds ? "binds" : "answers for")].filter(
-    Boolean,
-  );
+  for (const name of role === "allocate" || scope.way !== "link" ? [] : [meeting, link]) if (name !== undefined) chooseLink([], name, network);
+  const ways = { link: binds ? "binds" : "answers for", bgp: "advertises", table: "routes", mesh: "steers" };
+  const verbs = [role !== "announce" && "allocates", role !== "allocate" && ways[scope.way]].filter(Boolean);
   const which = `${scope.takesClassless ? "no class or " : ""}the class ${scope.className}`;
   return [
     `node ${nodeName} ${verbs.join(" and ")} the addresses of Services with ${which}; Lease ${lease.name}`,
     ...pools.map(({ name, ranges }) => `pool ${name}: ${ranges.map(formatRange).join(", ")}`),
   ];
+}
+
+export function describePeers({ peers }: RoutingSettings): string[] {
+  return peers.map(({ name, as, localAs, password, passwordFile, bfd, restartSeconds }) => {
+    const extras = [
+      (password ?? passwordFile) && "TCP MD5",
+      bfd && `BFD at ${bfd.multiplier} x ${bfd.transmitMs} ms`,
+      restartSeconds && `graceful restart for ${restartSeconds} s`,
+    ];
+    return [`BGP peer ${name}: AS ${as}, from AS ${localAs}`, ...extras.filter(Boolean)].join(", ");
+  });
 }

@@ -25,6 +25,7 @@ export function checkerFor(
   check: Check,
   client: KubeClient | undefined,
   own: () => readonly Ip[],
+  timeoutMs: number = TIMEOUT_MS,
 ): Checker | undefined {
   const judged = (fault: string | undefined): Checked => ({
     verdict: fault === undefined ? "well" : "down",
@@ -42,7 +43,7 @@ export function checkerFor(
     case "url": {
       const url = new URL(check.url);
       const trust = check.caFile === undefined ? undefined : trusting(readCa(check.caFile));
-      return { subject: `${url.origin}${url.pathname}`, run: async () => judged(await tryUrl(url, trust, TIMEOUT_MS)) };
+      return { subject: `${url.origin}${url.pathname}`, run: async () => judged(await tryUrl(url, trust, timeoutMs)) };
     }
   }
 }

@@ -7,6 +7,8 @@ import type { Report } from "../plan/ownership/report.ts";
 export interface AddressStatus {
   readonly address: Ip;
   readonly holder: string | null;
+  /** For an address that is routed: every node that is known to announce it. `holder` is one of them. */
+  readonly holders?: readonly string[];
   /** RFC 3339. */
   readonly since: string | null;
   /** Why the holder has it, or why nobody does: a sentence, a stable slug, and what to do. */
@@ -16,8 +18,8 @@ export interface AddressStatus {
   readonly successor: string | null;
   /** Whether the holder has the Lease; null under the link election. */
   readonly confirmed: boolean | null;
-  /** `link`: hellos and the witness. `lease`: the Lease alone. `mesh`: this host's own checks. */
-  readonly decidedBy: "link" | "lease" | "mesh";
+  /** `link`: hellos and the witness. `lease`: the Lease alone. `mesh`: this host's own checks. `bgp` and `table`: each node for itself. */
+  readonly decidedBy: "link" | "lease" | "mesh" | "bgp" | "table";
   readonly claim: number | null;
   readonly members: readonly MemberStatus[];
   readonly drained: readonly string[];

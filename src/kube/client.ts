@@ -9,7 +9,7 @@ import type { Identity } from "./identity.ts";
 import { parseJson } from "./json.ts";
 import { LocalCheck } from "./local-check.ts";
 import { Roster } from "./roster.ts";
-import { type Addresses, localServers, planServers, type Server } from "./servers.ts";
+import { type Addresses, localServers, otherServers, planServers, type Server } from "./servers.ts";
 import { type ClientStats, noRequests, outcomeOf } from "./stats.ts";
 import { type Message, type Reply, type Sink, Transport } from "./transport.ts";
 
@@ -137,6 +137,14 @@ export class KubeClient {
     this.#localServers ??= localServers(this.#addresses, this.#localPort);
     const deadline = performance.now() + timeoutMs;
     return this.#localCheck.ask(this.#localServers, { method: "GET", path, deadline, signal });
+  }
+
+  /** Whether another control-plane node's API server says that it is ready. */
+  async isAnotherReady(timeoutMs: number, signal: AbortSignal): Promise<boolean> {
+    const message: Message = { method: "GET", path: "/readyz", deadline: performance.now() + timeoutMs, signal };
+    const servers = this.#localPort === undefined ? [] : otherServers(this.#addresses, this.#localPort);
+    const answers = await Promise.allSettled(servers.map((server) => this.#localCheck.askAt(server, message)));
+    return answers.some((answer) => answer.status === "fulfilled" && answer.value.status === 200);
   }
 
   /** Fails what is under way and closes every connection. */

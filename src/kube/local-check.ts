@@ -26,7 +26,7 @@ export class LocalCheck {
     let refusal: unknown;
     for (const server of known ? new Set([known, ...servers]) : servers) {
       try {
-        const reply = await this.#askAt(server, message);
+        const reply = await this.askAt(server, message);
         this.#answeredAt = server.id;
         return reply;
       } catch (error) {
@@ -38,7 +38,7 @@ export class LocalCheck {
     throw refusal;
   }
 
-  async #askAt(server: Server, message: Message): Promise<Reply> {
+  async askAt(server: Server, message: Message): Promise<Reply> {
     const identity = this.#identity();
     let failedTls = false;
     if (identity !== undefined) {

@@ -46,6 +46,10 @@ export function localServers({ local, last }: Addresses, port: number): Server[]
   return usable([...LOOPBACK, ...local], last).map((host) => guess(host, port, true));
 }
 
+export function otherServers({ others, last, local }: Addresses, port: number): Server[] {
+  return usable(others, [...last, ...local]).map((host) => guess(host, port, false));
+}
+
 /** The same address, for requests that carry no secret. */
 export function unverified(local: Server): Server {
   return { ...local, id: `${local.url} anonymous`, tlsName: undefined };
@@ -63,11 +67,10 @@ export function planServers(profile: Profile, addresses: Addresses, port?: numbe
   if (port === undefined || profile.ca === undefined) return [configured];
 
   const late = isVip || (profile.viaService && override === undefined);
-  const others = usable(addresses.others, [...addresses.last, ...addresses.local]);
   const servers = [
     ...localServers(addresses, port),
     ...(late ? [] : [configured]),
-    ...others.map((host) => guess(host, port, false)),
+    ...otherServers(addresses, port),
     ...(isVip ? [configured] : []),
     ...addresses.last.map((host) => guess(host, port, false)),
     ...(late ? [configured] : []),

@@ -32,7 +32,7 @@ export interface Rtnetlink {
    * Creates or extends a deprecated host address that expires by itself. It takes over, and so dooms, an address that
    * someone else made: an IPv4 /32, or an IPv6 address of any prefix. Look first.
    */
-  putFenced(link: number, address: Ip, validSeconds: number): void;
+  putFenced(link: number, address: Ip, validSeconds: number, scope?: "global" | "host"): void;
   /** An address or a link that is already gone is fine. */
   remove(link: number, address: Ip, prefix: number): void;
   close(): void;
@@ -67,9 +67,9 @@ export function openRtnetlink(): Rtnetlink {
       return found.filter((address) => address.link === link);
     },
     defaultRoutes: () => listDefaultRoutes(client),
-    putFenced(link: number, address: Ip, validSeconds: number): void {
+    putFenced(link: number, address: Ip, validSeconds: number, scope?: "global" | "host"): void {
       const action = `add ${address} to link ${link}`;
-      client.command(putFencedRequest(link, address, validSeconds), { action, needs: "NET_ADMIN" });
+      client.command(putFencedRequest(link, address, validSeconds, scope), { action, needs: "NET_ADMIN" });
     },
     remove(link: number, address: Ip, prefix: number): void {
       const action = `remove ${address}/${prefix} from link ${link}`;

@@ -36,10 +36,35 @@ export function findLeftovers(vips: readonly Ip[], scene: Scene): Leftover[] {
           ? undefined
           : doubtAbout(address, vips, scene);
     if (doubt === undefined) return [{ address, fenced }];
-    const cidr = `${address.ip}/${address.prefix}`;
-    throw new UsageError(`${cidr} is already on ${name}, and buoy leaves it alone: ${doubt}`, {
-      fix: `If it is this node's own address, choose another VIP. If it is a leftover, stop what made it and run: ip address del ${cidr} dev ${name}`,
-    });
+    throw notOurs(address, name, doubt);
+  });
+}
+
+/** The same for a VIP that is routed, which kube-vip leaves behind on any link, lo among them. */
+export function findRoutedLeftovers(vips: readonly Ip[], scene: Omit<Scene, "link">): Address[] {
+  return scene.addresses.filter((address) => {
+    const link = scene.links.find(({ index }) => index === address.link);
+    if (!link || !vips.includes(address.ip) || link.name === IPVS_LINK) return false;
+    if (isFenced(address)) return true;
+    // In a routed network the node's own address is often a /32 on lo, but never a deprecated one or one of host scope.
+    const isMarked = address.prefix === hostPrefix(address.ip) && (address.deprecated || address.scope === "host");
+    const running = link.loopback ? scene.running() : undefined;
+    const doubt = !link.loopback
+      ? doubtAbout(address, vips, { ...scene, link })
+      : running
+        ? `${running} is still running on this host`
+        : isMarked
+          ? undefined
+          : "it cannot be told from the node's own address";
+    if (doubt !== undefined) throw notOurs(address, link.name, doubt);
+    return true;
+  });
+}
+
+function notOurs({ ip, prefix }: Address, name: string | undefined, doubt: string): UsageError {
+  const cidr = `${ip}/${prefix}`;
+  return new UsageError(`${cidr} is already on ${name}, and buoy leaves it alone: ${doubt}`, {
+    fix: `If it is this node's own address, choose another VIP. If it is a leftover, stop what made it and run: ip address del ${cidr} dev ${name}`,
   });
 }
 

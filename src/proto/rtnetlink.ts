@@ -46,6 +46,7 @@ const ADDRESS_HEADER_BYTES = 8;
 const IFA = { address: 1, local: 2, cacheInfo: 6, flags: 8, protocol: 11 } as const;
 const IFA_F = { secondary: 0x1, noDad: 0x2, dadFailed: 0x8, deprecated: 0x20, tentative: 0x40, noPrefixRoute: 0x200 };
 const SCOPES: Readonly<Record<number, Address["scope"]>> = { 0: "global", 253: "link", 254: "host" };
+const HOST_SCOPE = 254;
 const FOREVER = 0xffffffff;
 
 /** Asks for one link, or for all. */
@@ -91,7 +92,7 @@ export function addressesRequest(link?: number): NetlinkRequest {
 }
 
 /** Creates or extends a host address that is deprecated from the start and that the kernel removes by itself. */
-export function putFencedRequest(link: number, address: Ip, validSeconds: number): NetlinkRequest {
+export function putFencedRequest(link: number, address: Ip, validSeconds: number, scope: "global" | "host" = "global"): NetlinkRequest {
   if (!Number.isInteger(validSeconds) || validSeconds < 1 || validSeconds >= FOREVER) {
     throw new RangeError(`a fence must last a whole, finite number of seconds, not ${validSeconds}`);
   }
@@ -101,6 +102,8 @@ export function putFencedRequest(link: number, address: Ip, validSeconds: number
     encodeAttribute(IFA.cacheInfo, encodeUint32(0, validSeconds, 0, 0)),
     encodeAttribute(IFA.protocol, Buffer.of(BUOY_ADDRESS_PROTOCOL)),
   ]);
+  // IPv6 takes the scope from the address itself.
+  if (scope === "host" && familyOf(address) === 4) body.writeUInt8(HOST_SCOPE, 3);
   return { type: RTM.newAddress, flags: NLM_F_ACK | NLM_F_CREATE | NLM_F_REPLACE, body };
 }
 

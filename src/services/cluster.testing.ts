@@ -18,6 +18,8 @@ export const SCOPE: Scope = {
   configMap: { namespace: "kube-system", name: "kubevip" },
   metallbNamespace: "metallb-system",
   honoursExclusion: true,
+  way: "link",
+  routesAnyAddress: false,
 };
 
 /** A Service, in short. */

@@ -5,9 +5,10 @@ import type { KubeClient } from "../kube/client.ts";
 import { LeaseApi, type LeaseObject } from "../kube/lease.ts";
 import type { Problem } from "../plan/services/types.ts";
 import type { Drain } from "../proto/hello.ts";
-import type { Announcer } from "./announcer.ts";
+import type { Member } from "./member.ts";
+import type { Reach } from "../plan/routing/types.ts";
 import { LeaseKeeper, type LeaseTimers } from "./lease-keeper.ts";
-import { isBuoys, memberAnnotation, placerAnnotation, readSummary, type Summary } from "./records.ts";
+import { isBuoys, memberAnnotation, placerAnnotation, readSummary, type Summary, worthTelling } from "./records.ts";
 
 export interface LeasesOptions {
   readonly client: KubeClient;
@@ -15,11 +16,13 @@ export interface LeasesOptions {
   readonly name: string;
   readonly node: string;
   readonly timers: LeaseTimers;
-  readonly announcer: Announcer | undefined;
+  /** Undefined in the allocate role. */
+  readonly member: Member | undefined;
   readonly log: Log;
+  reach(): Reach | undefined;
   /** What to say on the placer's Lease. */
   summary(): Summary;
-  /** Who has the placer's Lease may have changed. */
+  /** Who has the placer's Lease, or what the placer says, may have changed. */
   onChange(): void;
 }
 
@@ -51,7 +54,7 @@ export class Leases {
   #said = { own: "", placer: "", term: undefined as number | undefined };
 
   constructor(options: LeasesOptions) {
-    const { client, namespace, node, timers, announcer } = options;
+    const { client, namespace, node, timers, member } = options;
     const key = `${namespace}/${options.name}`;
     const ownName = memberLeaseName(key, node);
     this.key = key;
@@ -63,7 +66,7 @@ export class Leases {
       node,
       timers,
       annotate: (annotations, renewTime) => {
-        announcer?.learnDrains(readNotes({ annotations }).drains);
+        member?.learnDrains(readNotes({ annotations }).drains);
         const notes = { unheard: undefined, move: undefined, drains: this.#drains() };
         return { ...withNotes(annotations, notes), ...placerAnnotation(renewTime, options.summary()) };
       },
@@ -71,7 +74,7 @@ export class Leases {
       onRenewed: () => this.review(),
     });
     this.#own =
-      announcer &&
+      member &&
       new LeaseKeeper({
         api: new LeaseApi(client, namespace, ownName),
         name: `${namespace}/${ownName}`,
@@ -79,9 +82,9 @@ export class Leases {
         timers,
         annotate: (annotations) => ({
           ...annotations,
-          ...memberAnnotation({ group: key, card: announcer.speaker.context.card, drains: this.#drains() }),
+          ...memberAnnotation({ group: key, card: member.card, drains: this.#drains(), reach: worthTelling(options.reach()) }),
         }),
-        onRenewed: (sentAt) => announcer.send({ kind: "renewed", sentAt }),
+        onRenewed: (sentAt) => member.send({ kind: "renewed", sentAt }),
       });
   }
 
@@ -100,7 +103,7 @@ export class Leases {
 
   async run(signal: AbortSignal): Promise<void> {
     // The cloud provider's rights do not include watching Leases.
-    const watching = this.#options.announcer && this.#api.follow((lease) => this.#placer.observe(lease), signal);
+    const watching = this.#options.member && this.#api.follow((lease) => this.#placer.observe(lease), signal);
     await Promise.all([watching, this.#placer.run(signal), this.#own?.run(signal)]);
   }
 
@@ -111,9 +114,9 @@ export class Leases {
 
   /** Renews at once whichever Lease has something new to say, and notices a spell that has lapsed. */
   review(): void {
-    const { announcer, summary, onChange } = this.#options;
+    const { member, summary, reach, onChange } = this.#options;
     const { term } = this;
-    const own = JSON.stringify([announcer?.speaker.context.card, this.#drains()]);
+    const own = JSON.stringify([member?.card, this.#drains(), reach()]);
     const placer = term === undefined ? "" : JSON.stringify([summary(), this.#drains()]);
     if (own !== this.#said.own) this.#own?.hurry();
     if (placer && placer !== this.#said.placer) this.#placer.hurry();
@@ -122,18 +125,21 @@ export class Leases {
   }
 
   #drains(): readonly Drain[] {
-    return this.#options.announcer?.speaker.context.drains.records ?? [];
+    return this.#options.member?.drains.records ?? [];
   }
 
   #placerLeaseChanged(lease: LeaseObject | undefined): void {
-    const { announcer, log, onChange } = this.#options;
+    const { member, log, onChange } = this.#options;
     const before = this.kubeVip;
     if (lease && isBuoys(lease)) {
-      const vips = this.heard?.vips.join();
+      const gist = (): string => JSON.stringify([this.heard?.vips, this.#drains(), this.heard?.scope.way === "mesh" && this.heard.living]);
+      const known = gist();
       this.kubeVip = undefined;
       this.heard = readSummary(lease);
-      if (vips !== this.heard?.vips.join()) onChange();
-      announcer?.send({ kind: "roll", living: this.heard?.living ?? [], drains: readNotes(lease).drains });
+      const { living = [], reaches = {} } = this.heard ?? {};
+      const onLink = living.filter(({ node }) => (reaches[node]?.way ?? "link") === "link");
+      member?.send({ kind: "roll", living: onLink, drains: readNotes(lease).drains });
+      if (known !== gist()) onChange();
     } else if (lease?.holder) {
       // A Lease that kube-vip has released may go to another kube-vip, so only a buoy's taking it ends the wait.
       this.kubeVip = lease.holder;

@@ -4,6 +4,7 @@ import type { NamedRanges, Scope } from "../config/settings.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Fields } from "../kube/json.ts";
 import type { Backends, NodeInfo, Pools, Problem, Snapshot } from "../plan/services/types.ts";
+import { BgpMirror } from "./bgp-mirror.ts";
 import { type BackendPart, joinBackends, readEndpointSlice, readEndpoints, readNode } from "./read/cluster.ts";
 import { labelsOf, stringMap } from "./read/objects.ts";
 import {
@@ -46,6 +47,7 @@ const unlessSame = <T>(before: T | undefined, next: T): T =>
 /** Everything in the API that bears on the Services' addresses. Only the Services themselves are indispensable. */
 export class Mirror {
   readonly services: Source<StoredService>;
+  readonly bgp: BgpMirror;
   readonly #options: MirrorOptions;
   readonly #nodes: Source<NodeInfo>;
   readonly #slices: Source<BackendPart[]>;
@@ -88,6 +90,7 @@ export class Mirror {
     this.#metallbPools = source("IPAddressPools", `${metallb}/ipaddresspools`, readMetallbPool);
     this.#adverts = source("L2Advertisements", `${metallb}/l2advertisements`, readAdvert);
     this.#namespaces = source("Namespaces", "/api/v1/namespaces", labelsOf);
+    this.bgp = new BgpMirror(client, scope, () => this.#changed());
   }
 
   get #all(): Source<unknown>[] {
@@ -100,6 +103,7 @@ export class Mirror {
       this.#metallbPools,
       this.#adverts,
       this.#namespaces,
+      ...this.bgp.sources,
     ];
   }
 
@@ -111,7 +115,7 @@ export class Mirror {
   /** The first thing that is missed. A pool's source that has never been there, or been allowed, is not. */
   get problem(): Problem | undefined {
     const endpoints = this.#endpoints.isListed ? this.#endpoints : this.#slices;
-    const pools = [this.#configMap, this.#metallbPools, this.#adverts].filter(
+    const pools = [this.#configMap, this.#metallbPools, this.#adverts, ...this.bgp.sources].filter(
       ({ revision, isRefused, error }) => !isRefused || (revision > 0 && error?.status === 403),
     );
     return [this.services, this.#nodes, endpoints, this.#namespaces, ...pools].find(({ error }) => error)?.problem;
@@ -141,7 +145,7 @@ export class Mirror {
   }
 
   async stop(): Promise<void> {
-    await Promise.all(this.#all.map((source) => source.stop()));
+    await Promise.all([...this.#all, this.bgp].map((source) => source.stop()));
   }
 
   snapshot(): StoredSnapshot {
@@ -176,12 +180,12 @@ export class Mirror {
   readonly #pools = cached<Pools>((before) => {
     const [data = {}] = this.#configMap.items.values();
     const kubeVip = kubeVipPools(data);
-    const metallb = metallbPools(this.#metallbPools.items.values(), [...this.#adverts.items.values()]);
+    const metallb = metallbPools(this.#metallbPools.items.values(), [...this.#adverts.items.values()], this.bgp.adverts);
     return unlessSame(before, { ...kubeVip, all: [...flagPools(this.#options.pools), ...kubeVip.all, ...metallb] });
   });
 
   #currentPools(): Pools {
-    return this.#pools(this.#configMap.revision, this.#metallbPools.revision, this.#adverts.revision);
+    return this.#pools(this.#configMap.revision, this.#metallbPools.revision, this.#adverts.revision, this.bgp.revision);
   }
 
   /** Some collections are read only once something shows that they are needed. */
@@ -190,6 +194,7 @@ export class Mirror {
     this.#wasRefused = this.services.isRefused;
     // The RKE2 role lets kube-vip read Endpoints, and not EndpointSlices.
     if (this.#slices.isRefused && this.#slices.revision === 0 && !this.#endpoints.isStarted) this.#endpoints.start();
+    if (this.#options.needsEndpoints) this.bgp.review(this.#metallbPools.isListed);
     const selectsNamespaces = this.#currentPools().all.some(({ limits }) => limits?.namespaceSelectors.length);
     if (selectsNamespaces && !this.#namespaces.isStarted) this.#namespaces.start();
     this.#options.onChange();

@@ -7,6 +7,7 @@ import type { Scope } from "../config/settings.ts";
 import { DRAINS, readAnnotation } from "../elect/annotations.ts";
 import { type Fields, fields, list, parseJson, text } from "../kube/json.ts";
 import type { LeaseObject } from "../kube/lease.ts";
+import type { Reach } from "../plan/routing/types.ts";
 import type { Placing, Problem } from "../plan/services/types.ts";
 import { type Card, STAGES } from "../proto/beacon.ts";
 import type { Drain } from "../proto/hello.ts";
@@ -143,14 +144,29 @@ function fromCard(card: Card): z.infer<typeof CARD> {
   return { ...card, links, vips: [...card.vips] };
 }
 
+const PROBLEM = z.object({ id: z.string(), message: z.string(), fix: z.string() });
+/** A way that a later release adds is not the link, and that is what counts. */
+const WAY = z.catch(z.enum(["link", "bgp", "table", "mesh"]), "bgp");
+const REACH = z.object({
+  way: WAY,
+  sessions: z.array(z.object({ peer: z.string(), families: z.array(z.literal([4, 6])) })),
+  fault: z.optional(PROBLEM),
+});
+
+/** A member that only answers on the link says nothing of routes. */
+export function worthTelling(reach: Reach | undefined): Reach | undefined {
+  return reach && (reach.way !== "link" || reach.sessions.length > 0 || reach.fault) ? reach : undefined;
+}
+
 export interface MemberRecord {
   /** `namespace/name` of its placer's Lease. */
   readonly group: string;
   readonly card: Card;
   readonly drains: readonly Drain[];
+  readonly reach?: Reach;
 }
 
-const MEMBER = z.object({ group: z.string(), card: CARD, drains: DRAINS });
+const MEMBER = z.object({ group: z.string(), card: CARD, drains: DRAINS, reach: z.optional(REACH) });
 
 export function readMember(lease: Pick<LeaseObject, "annotations">): MemberRecord | undefined {
   const said = readAnnotation(lease, LEASE_KEYS.member, MEMBER);
@@ -161,7 +177,6 @@ export function memberAnnotation(record: MemberRecord): LeaseObject["annotations
   return { [LEASE_KEYS.member]: JSON.stringify({ ...record, card: fromCard(record.card) }) };
 }
 
-const PROBLEM = z.object({ id: z.string(), message: z.string(), fix: z.string() });
 const POOL_STATUS = z.object({
   name: z.string(),
   source: z.string(),
@@ -177,6 +192,8 @@ export type PoolStatus = z.infer<typeof POOL_STATUS>;
 export interface Summary {
   readonly scope: Scope;
   readonly living: readonly Card[];
+  /** By node. */
+  readonly reaches: Readonly<Record<string, Reach>>;
   /** The API's addresses, which another daemon on the same hosts may hold. */
   readonly vips: readonly Ip[];
   readonly pools: readonly PoolStatus[];
@@ -191,8 +208,11 @@ const PLACER = z.object({
     configMap: z.object({ namespace: z.string(), name: z.string() }),
     metallbNamespace: z.string(),
     honoursExclusion: z.boolean(),
+    way: z.optional(WAY),
+    routesAnyAddress: z.optional(z.boolean()),
   }),
   living: z.array(CARD),
+  reaches: z.optional(z.record(z.string(), REACH)),
   vips: z.optional(z.array(z.string())),
   pools: z.array(POOL_STATUS),
   warnings: z.array(PROBLEM),
@@ -210,7 +230,8 @@ export function readSummary(lease: LeaseObject): Summary | undefined {
   return (
     said && {
       ...said,
-      scope: { ...said.scope, namespace: said.scope.namespace },
+      scope: { ...said.scope, namespace: said.scope.namespace, way: said.scope.way ?? "link", routesAnyAddress: said.scope.routesAnyAddress ?? false },
+      reaches: said.reaches ?? {},
       living: said.living.map(toCard),
       vips: said.vips?.flatMap((each) => parseIp(each) ?? []) ?? [],
     }

@@ -10,6 +10,7 @@ import { ORDERED, type Problem, type Tenure } from "../plan/services/types.ts";
 import { placingsEdit } from "./edit.ts";
 import { Mirror } from "./mirror.ts";
 import { isBuoys, type Summary } from "./records.ts";
+import { recordedRouting, terrainOf } from "./routed.ts";
 import { recordedStanding } from "./standing.ts";
 import { type ServicesStatus, servicesStatus } from "./status.ts";
 import { type Write, Writer } from "./writer.ts";
@@ -52,13 +53,18 @@ export class RemoteServices {
       message: "by this machine's clock no placer renews the Lease, so what follows is as last recorded",
       fix: "Run buoy status on a node.",
     };
+    const [snapshot, standing] = [this.#mirror.snapshot(), this.standing(lease, summary)];
+    const faults = Object.entries(summary.reaches).flatMap(([node, { fault }]) =>
+      fault ? { ...fault, message: `on ${node}, ${fault.message}` } : [],
+    );
     return servicesStatus({
+      routing: recordedRouting(terrainOf(snapshot, summary.scope, standing.field.isDrained), summary),
       placer: isLapsed || isCeded ? null : lease.holder,
-      snapshot: this.#mirror.snapshot(),
-      standing: this.standing(lease, summary),
+      snapshot,
+      standing,
       drains: readNotes(lease).drains,
       pools: summary.pools,
-      warnings: isLapsed ? [noPlacer] : summary.warnings,
+      warnings: isLapsed ? [noPlacer] : [...summary.warnings, ...faults],
       obstacle: isCeded ? PROBLEMS.ceded(lease.holder) : undefined,
     });
   }

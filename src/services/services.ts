@@ -9,24 +9,28 @@ import { demandsOf } from "../plan/services/demands.ts";
 import { moveOrder, rebalanceOrders, type Standing } from "../plan/services/orders.ts";
 import { PROBLEMS } from "../plan/services/problems.ts";
 import { forbiddenAddresses } from "../plan/services/surroundings.ts";
-import { type Demand, ORDERED, type Placing, type Problem, type Tenure } from "../plan/services/types.ts";
+import { type Demand, type Placing, type Problem, type Tenure } from "../plan/services/types.ts";
 import type { Drain } from "../proto/hello.ts";
 import type { Seal } from "../proto/seal.ts";
 import { Announcer } from "./announcer.ts";
 import { placingsEdit } from "./edit.ts";
 import { digest, Leases } from "./leases.ts";
 import { Mirror, type StoredSnapshot } from "./mirror.ts";
+import { type Member, RoutedMember } from "./member.ts";
+import { Orders } from "./orders.ts";
+import { RoutedServices } from "./routed.ts";
+import type { Router } from "../announce/routes/router.ts";
+import { isOnLink } from "../plan/routing/services.ts";
+import type { Link } from "../base/network.ts";
 import { Pacer } from "./pacer.ts";
 import type { Summary } from "./records.ts";
-import { announcedAddresses, heardStanding, recordedStanding } from "./standing.ts";
+import { announcedAddresses, heardStanding, listedStanding } from "./standing.ts";
 import { type ServicesStatus, servicesStatus } from "./status.ts";
 import { Term } from "./term.ts";
 import { type Write, Writer } from "./writer.ts";
 
 /** Stopping must not wait long for an API that is away. */
 const FAREWELL_MS = 700;
-/** An order for a node that we do not hear goes through the API, or lapses after this. */
-const ORDER_MS = 6000;
 const NO_DEMANDS: ReadonlyMap<Ip, Demand> = new Map();
 
 export interface ServicesOptions {
@@ -39,31 +43,46 @@ export interface ServicesOptions {
   readonly netlink: Rtnetlink;
   readonly seal: Seal | undefined;
   readonly log: Log;
+  /** Undefined in the allocate role. */
+  readonly router: Router | undefined;
+  /** The WireGuard link that carries the addresses, if one does. */
+  readonly tunnel: Link | undefined;
   cluster(): string | undefined;
+  onDrains(drains: readonly Drain[]): void;
 }
 
 /** LoadBalancer Services on this node: it announces its share, and is the placer while it has that Lease. */
 export class Services {
   /** Undefined in the allocate role. */
+  readonly member: Member | undefined;
+  /** The member, if it answers on a link. */
   readonly announcer: Announcer | undefined;
+  readonly #routed: RoutedServices | undefined;
   readonly #options: ServicesOptions;
   readonly #namespace: string;
   readonly #pacer: Pacer;
   readonly #mirror: Mirror;
   readonly #writer: Writer;
   readonly #leases: Leases;
-  readonly #orders = new Map<Ip, Placing & { readonly until: number }>();
+  readonly #orders: Orders;
   #term: { readonly number: number; readonly work: Term } | undefined;
   #snapshot: StoredSnapshot | undefined;
   #wanted = NO_DEMANDS;
+  #drains: readonly Drain[] | undefined;
   #warned = new Set<string>();
   #fail: (error: unknown) => void = () => {};
 
   constructor(options: ServicesOptions) {
-    const { settings, services, election, client, log } = options;
+    const { settings, services, election, client, router, log } = options;
     const onError = (error: unknown): void => this.#fail(error);
     const onChange = (): void => this.#pacer.soon();
-    const announcer = services.role === "allocate" ? undefined : new Announcer({ ...options, onChange, onError });
+    const announcer = router && services.scope.way === "link" ? new Announcer({ ...options, onChange, onError }) : undefined;
+    const card = { node: settings.nodeName, preference: settings.preference, vips: settings.vips };
+    const member = router && (announcer ?? new RoutedMember(card, options.netlink, options.tunnel?.name));
+    router?.watch(onChange);
+    this.member = member;
+    this.#routed = router && member && new RoutedServices({ ...options, scope: services.scope, member, router, onChange, onError });
+    this.#orders = new Orders(announcer);
     this.#options = options;
     this.announcer = announcer;
     this.#namespace = services.lease.namespace ?? options.namespace;
@@ -77,7 +96,7 @@ export class Services {
     this.#mirror = new Mirror(client, {
       scope: services.scope,
       pools: services.pools,
-      needsEndpoints: announcer !== undefined,
+      needsEndpoints: member !== undefined,
       onChange,
     });
     this.#writer = new Writer(client, onChange);
@@ -91,8 +110,9 @@ export class Services {
         deadlineSeconds: settings.fenceSeconds,
         retrySeconds: election.retrySeconds,
       },
-      announcer,
+      member,
       log,
+      reach: () => this.#routed?.reach,
       summary: () => this.#ownSummary(),
       onChange,
     });
@@ -113,9 +133,10 @@ export class Services {
     const renewing = this.#leases.run(ending.signal).catch(this.#fail);
     try {
       announcer?.start();
+      this.#routed?.start();
       this.#mirror.start();
       await Promise.race([stopping, failed]);
-      await Promise.race([announcer?.leave(), failed]);
+      await Promise.race([Promise.all([this.member?.leave(), this.#options.router?.stop()]), failed]);
       this.#pacer.close();
       await within(this.#writer.finish(), FAREWELL_MS);
       ending.abort();
@@ -124,7 +145,7 @@ export class Services {
     } finally {
       this.#pacer.close();
       ending.abort();
-      await Promise.all([this.#mirror.stop(), this.#term?.work.stop(), announcer?.close(), renewing]);
+      await Promise.all([this.#mirror.stop(), this.#term?.work.stop(), announcer?.close(), this.#routed?.stop(), renewing]);
     }
   }
 
@@ -135,11 +156,13 @@ export class Services {
     const summary = term ? this.#ownSummary() : heard;
     // Another placer's warnings are worth showing here, and our own are there already.
     const others = term ? [] : (summary?.warnings ?? []);
+    const snapshot = this.#snapshot ?? this.#mirror.snapshot();
     return servicesStatus({
       placer,
-      snapshot: this.#snapshot ?? this.#mirror.snapshot(),
+      snapshot,
+      routing: this.#routed?.routing(snapshot, this.#overview()),
       standing: this.#standing(),
-      drains: announcer?.speaker.context.drains.records,
+      drains: this.member?.drains.records,
       pools: summary?.pools ?? [],
       warnings: [...new Map([...this.#warnings(), ...others].map((each) => [each.message, each])).values()],
       obstacle: kubeVip && announcer ? PROBLEMS.ceded(kubeVip) : undefined,
@@ -152,6 +175,8 @@ export class Services {
   keepHouse(): void {
     const { log } = this.#options;
     const warnings = this.#warnings();
+    if (this.member instanceof RoutedMember) this.member.readHost();
+    this.#followDrains();
     this.#leases.review();
     for (const { id, message, fix } of warnings) if (!this.#warned.has(id)) log("warn", message, { reason: id, fix });
     for (const id of this.#warned)
@@ -169,30 +194,28 @@ export class Services {
   }
 
   drain(drain: Drain): void {
-    this.announcer?.send({ kind: "drain", drain });
+    this.member?.send({ kind: "drain", drain });
+    this.#followDrains();
   }
 
   #order(orders: Map<Ip, Tenure>): Map<Ip, Tenure> {
-    const until = performance.now() + ORDER_MS;
-    const heard = new Map([...orders].filter(([, { holder }]) => this.announcer?.hears(holder)));
-    for (const [address, tenure] of orders)
-      if (!heard.has(address)) this.#orders.set(address, { ...tenure, cause: ORDERED, until });
-    this.announcer?.send({ kind: "orders", orders: heard });
+    this.#orders.give(orders);
     this.#pacer.soon();
     return orders;
   }
 
   #standing(): Standing {
-    const { announcer } = this;
+    const { announcer, member } = this;
     if (announcer) return heardStanding(announcer.speaker, this.#wanted);
-    return { ...recordedStanding(this.#mirror.snapshot(), [], []), demands: NO_DEMANDS };
+    const others = this.#overview()?.living.filter(({ node }) => node !== member?.card.node) ?? [];
+    return listedStanding(this.#wanted, this.#mirror.snapshot().nodes, member ? [member.card, ...others] : [], member?.drains);
   }
 
   #warnings(): Problem[] {
     const term = this.#term?.work;
     const api = this.#mirror.problem ?? this.#leases.problem ?? term?.problem;
     const forbidden = term?.lacksPools ? this.#mirror.forbiddenPools : [];
-    return [api, this.#writer.problem, ...forbidden, ...(this.announcer?.warnings ?? [])].filter(
+    return [api, this.#writer.problem, ...forbidden, ...(this.announcer?.warnings ?? []), ...(this.#routed?.warnings ?? [])].filter(
       (each) => each !== undefined,
     );
   }
@@ -203,12 +226,20 @@ export class Services {
 
   #ownSummary(): Summary {
     const { services, settings } = this.#options;
-    const { living = [], vips = [], pools = [] } = this.#overview() ?? {};
+    const { living = [], reaches = {}, vips = [], pools = [] } = this.#overview() ?? {};
     const warnings = this.#warnings().map((each) => ({
       ...each,
       message: each.message.replace("this node", settings.nodeName),
     }));
-    return { scope: services.scope, living, vips, pools, warnings };
+    return { scope: services.scope, living, reaches, vips, pools, warnings };
+  }
+
+  #followDrains(): void {
+    const drains = this.member?.drains.records;
+    if (!drains || drains === this.#drains) return;
+    this.#drains = drains;
+    this.#options.onDrains(drains);
+    this.#pacer.soon();
   }
 
   #followLease(): void {
@@ -224,7 +255,7 @@ export class Services {
       settings: services,
       node: settings.nodeName,
       lease: { namespace: this.#namespace, key: this.group, renewEveryMs: election.retrySeconds * 1000 },
-      announcer: this.announcer,
+      member: this.member,
       vips: settings.vips,
       apiPort: settings.port,
       log,
@@ -240,18 +271,19 @@ export class Services {
   /** Brings the speaker, the Services and the Leases up to date with all that is known. */
   #pass(): number | undefined {
     this.#followLease();
+    this.#followDrains();
     if (this.#mirror.isComplete && this.#leases.kubeVip !== null) this.#reconcile(this.#mirror.snapshot());
     this.#leases.review();
     return this.#mirror.isComplete ? this.#term?.work.wakeAt : undefined;
   }
 
   #reconcile(snapshot: StoredSnapshot): void {
-    const { announcer } = this;
-    const { services, settings, cluster, client } = this.#options;
-    const forbidden = forbiddenAddresses(snapshot.nodes, announcer?.host.gateways ?? []);
+    const { member, announcer } = this;
+    const { services, settings, cluster, client, router } = this.#options;
+    const forbidden = forbiddenAddresses(snapshot.nodes, member?.host.gateways ?? [], router?.peerAddresses);
     this.#snapshot = snapshot;
-    if (announcer) {
-      const { cards } = announcer.speaker.context.field();
+    if (member) {
+      const cards = announcer?.speaker.context.field().cards ?? [];
       const vips = new Set([
         ...settings.vips,
         ...cards.flatMap((card) => card.vips),
@@ -259,18 +291,16 @@ export class Services {
       ]);
       const excluded = { has: (address: Ip): boolean => vips.has(address) || forbidden.has(address) };
       this.#wanted = demandsOf(snapshot, (service) => announcedAddresses(service, services.writesStatus), excluded);
-      const group = digest(`${cluster()} ${this.group}`, 16);
-      announcer.demand({
-        group,
+      announcer?.demand({
+        group: digest(`${cluster()} ${this.group}`, 16),
         snapshot,
-        wanted: this.#wanted,
+        wanted: new Map([...this.#wanted].filter(([, demand]) => isOnLink(demand, "link"))),
         isCeded: Boolean(this.#leases.kubeVip),
         certified: client.certified,
       });
+      this.#routed?.want({ wanted: this.#wanted, snapshot, roll: this.#overview(), bgp: this.#mirror.bgp, apis: new Set([...vips, ...client.certified]) });
     }
-    for (const [address, { until }] of this.#orders) if (until < performance.now()) this.#orders.delete(address);
-    const own = (address: Ip): Placing | undefined =>
-      this.#orders.get(address) ?? announcer?.speaker.claims.holds.get(address)?.placing;
+    const own = this.#orders.news();
     this.#writer.want(this.#term?.work.plan(snapshot, forbidden, own) ?? this.#records(snapshot, own));
   }
 

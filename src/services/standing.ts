@@ -53,3 +53,14 @@ export function heardStanding(speaker: Speaker, demands: ReadonlyMap<Ip, Demand>
     highestClaim: (address) => speaker.highestClaim(address),
   };
 }
+
+/** As a member knows it that has no link to hear anything on, and so no address with one holder. */
+export function listedStanding(
+  demands: ReadonlyMap<Ip, Demand>,
+  nodes: Snapshot["nodes"],
+  living: readonly Card[],
+  drains: { has(node: string): boolean } | undefined,
+): Standing {
+  const field = { nodes, cards: living, isDrained: (node: string) => drains?.has(node) ?? false };
+  return { demands, living, field, holderOf: () => undefined, highestClaim: () => 0 };
+}

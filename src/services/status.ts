@@ -1,7 +1,9 @@
 import type { Ip } from "../base/address.ts";
+import type { Scope } from "../config/settings.ts";
+import { isOnLink, type Routers, routeOf } from "../plan/routing/services.ts";
 import type { AddressStatus } from "../elect/status.ts";
 import { type Standing, successorOf } from "../plan/services/orders.ts";
-import { PROBLEMS } from "../plan/services/problems.ts";
+import { listed, PROBLEMS } from "../plan/services/problems.ts";
 import type { Demand, Problem } from "../plan/services/types.ts";
 import { eligibilityProblem } from "../plan/services/verdict.ts";
 import { explainTenure } from "../plan/services/wording.ts";
@@ -41,7 +43,16 @@ export interface ServiceMember {
   readonly addresses: number;
 }
 
+/** What is known of the addresses that are routed. */
+export interface Routing {
+  readonly way: Scope["way"];
+  /** Undefined when the API is all that is known. */
+  readonly self?: string;
+  routersOf(demand: Demand): Routers;
+}
+
 export interface StatusFacts {
+  readonly routing?: Routing;
   readonly placer: string | null;
   readonly snapshot: StoredSnapshot;
   readonly standing: Standing;
@@ -66,6 +77,23 @@ const UNSEEN: Problem = {
   message: "the placer has not dealt with it yet",
   fix: "If this lasts, see the warnings in buoy status.",
 };
+
+const ROUTED = { bgp: "advertised by BGP from", table: "in the routing table of", mesh: "reached across the mesh at" };
+
+/** An address that is on the link as well keeps its holder there. */
+function withRoutes(status: ServicesStatus["addresses"][number], demand: Demand, routing: Routing | undefined): ServicesStatus["addresses"][number] {
+  const route = routing && routeOf(demand, routing.way);
+  if (!route) return status;
+  const { nodes: holders, problem } = routing.routersOf(demand);
+  if (isOnLink(demand, routing.way)) return { ...status, holders };
+  const { self } = routing;
+  const holds = holders.some((node) => node === self);
+  const { id: reason = "routed", message: why = `${ROUTED[route]} ${listed(holders)}`, fix = null } = problem ?? {};
+  const local = self === undefined ? null : { node: self, state: holds ? "holding" : "standby", interface: "" };
+  const holder = (holds ? self : holders[0]) ?? null;
+  const unplaced = { since: null, successor: null, confirmed: null, claim: null };
+  return { ...status, ...unplaced, holder, holders, why, reason, fix, decidedBy: route, local };
+}
 
 function addressStatus(
   demand: Demand,
@@ -126,7 +154,7 @@ export function servicesStatus(facts: StatusFacts): ServicesStatus {
   const ours = snapshot.services.filter(({ isOurs }) => isOurs);
   const byKey = new Map(ours.map((service) => [service.key, service]));
   const addresses = Array.from(standing.demands.values(), (demand) =>
-    addressStatus(demand, facts, byKey.get(demand.services[0] ?? "")),
+    withRoutes(addressStatus(demand, facts, byKey.get(demand.services[0] ?? "")), demand, facts.routing),
   );
   const byAddress = new Map(addresses.map((status) => [status.address, status]));
   const members = standing.living.map(({ node, stage, preference }) => ({
@@ -134,7 +162,7 @@ export function servicesStatus(facts: StatusFacts): ServicesStatus {
     stage,
     drained: standing.field.isDrained(node),
     preference,
-    addresses: addresses.filter(({ holder }) => holder === node).length,
+    addresses: addresses.filter(({ holder, holders }) => holder === node || holders?.includes(node)).length,
   }));
   return {
     placer,

@@ -9,11 +9,11 @@ import { useOf } from "../plan/services/pools.ts";
 import { objectionTo, takenByMembers } from "../plan/services/surroundings.ts";
 import type { Placing, Pool, Problem } from "../plan/services/types.ts";
 import type { Card } from "../proto/beacon.ts";
-import type { Announcer } from "./announcer.ts";
+import type { Member } from "./member.ts";
 import { LeaseWatch } from "./lease-watch.ts";
 import type { StoredSnapshot } from "./mirror.ts";
 import type { StoredService } from "./read/service.ts";
-import type { PoolStatus, Summary } from "./records.ts";
+import { type PoolStatus, type Summary, worthTelling } from "./records.ts";
 import { Reporter } from "./reporter.ts";
 import { Rivals } from "./rivals.ts";
 import { editFor } from "./ruling-edits.ts";
@@ -28,7 +28,7 @@ export interface TermOptions {
   readonly node: string;
   readonly lease: { readonly namespace: string; readonly key: string; readonly renewEveryMs: number };
   /** Undefined in the allocate role. */
-  readonly announcer: Announcer | undefined;
+  readonly member: Member | undefined;
   readonly vips: readonly Ip[];
   readonly apiPort: number | undefined;
   readonly log: Log;
@@ -50,7 +50,7 @@ function poolStatuses(pools: readonly Pool[], inUse: ReadonlySet<Ip>): PoolStatu
 /** One unbroken spell as the placer. It trusts nothing that an earlier one knew. */
 export class Term {
   /** Undefined until the first plan. */
-  overview: Pick<Summary, "living" | "vips" | "pools"> | undefined;
+  overview: Pick<Summary, "living" | "reaches" | "vips" | "pools"> | undefined;
   /** A Service waits for want of any pool. */
   lacksPools = false;
   /** When to plan again even if nothing changes. */
@@ -67,10 +67,10 @@ export class Term {
   #gist = "";
 
   constructor(options: TermOptions) {
-    const { client, node, lease, announcer, log } = options;
+    const { client, node, lease, member, log } = options;
     this.#options = options;
     this.#members = new Members(node, lease.renewEveryMs);
-    this.#leases = announcer && new LeaseWatch(client, lease.namespace, () => this.#leasesChanged());
+    this.#leases = member && new LeaseWatch(client, lease.namespace, () => this.#leasesChanged());
     this.#reporter = new Reporter(client, node, log);
   }
 
@@ -92,7 +92,7 @@ export class Term {
     forbidden: ReadonlyMap<Ip, string>,
     own: (address: Ip) => Placing | undefined,
   ): Write[] | undefined {
-    const { settings, announcer, client, isOurs } = this.#options;
+    const { settings, member, client, isOurs } = this.#options;
     const [leases, members, now] = [this.#leases, this.#members, performance.now()];
     this.wakeAt = Number.POSITIVE_INFINITY;
     if (leases && !leases.source.isListed) return undefined;
@@ -109,12 +109,13 @@ export class Term {
     const objection = objectionTo(ofMembers, vips, this.#options.apiPort);
     const picks = settings.role !== "announce" && settings.writesStatus && leases?.cloudProvider(now) === undefined;
     const ceded = this.#ceded(now);
-    const announcing = announcer && {
+    const announcing = member && {
       members,
-      link: announcer.speaker,
+      link: member.hearing,
       vips,
-      isDrained: (node: string) => announcer.speaker.context.drains.has(node),
+      isDrained: (node: string) => member.drains.has(node),
       kubeVipOn: (lease: string) => ceded.get(lease),
+      routes: settings.scope,
     };
     const rulings = this.#placer.plan({ snapshot, forbidden, reserved, picks, objection, announcing }, now);
     this.rulings = rulings;
@@ -123,6 +124,7 @@ export class Term {
     const inUse = new Set(snapshot.services.flatMap((each) => rulings.get(each)?.addresses ?? each.ingress));
     this.overview = {
       living: this.#living(now),
+      reaches: this.#reaches(now),
       vips: [...vips].sort(),
       pools: poolStatuses(snapshot.pools.all, inUse),
     };
@@ -170,23 +172,30 @@ export class Term {
   }
 
   #living(now: number): Card[] {
-    const speaker = this.#options.announcer?.speaker;
-    return this.#members.living((node) => speaker?.sighting(node), now);
+    const hearing = this.#options.member?.hearing;
+    return this.#members.living((node) => hearing?.sighting(node), now);
+  }
+
+  #reaches(now: number): Summary["reaches"] {
+    const told = this.#living(now).map(({ node }) => [node, worthTelling(this.#members.reachOf(node))] as const);
+    return Object.fromEntries(told.flatMap(([node, reach]) => (reach ? [[node, reach]] : [])));
   }
 
   /** Leases are renewed all the time, and a plan is made only when that changes who is alive or what is kube-vip's. */
   #leasesChanged(): void {
-    const { announcer, lease, onChange } = this.#options;
+    const { member, lease, onChange } = this.#options;
     const [leases, now] = [this.#leases, performance.now()];
     if (!leases) return;
     const records = leases.members(lease.key);
     this.#members.observe(records, now);
-    announcer?.learnDrains(records.flatMap(({ drains }) => drains));
+    member?.learnDrains(records.flatMap(({ drains }) => drains));
 
     const gist = JSON.stringify([
       leases.source.isListed,
       this.problem,
       this.#living(now),
+      this.#reaches(now),
+      member?.drains.records,
       leases.cloudProvider(now),
       leases.vips(),
       [...this.#ceded(now)],

@@ -27,7 +27,7 @@ export interface BgpPeer {
   readonly bfd: Bfd | undefined;
 }
 
-const NEXT_HOPS = ["fixed", "auto_sourceip", "auto_sourceif"] as const;
+export const NEXT_HOPS = ["fixed", "auto_sourceip", "auto_sourceif"] as const;
 const FORM = "Write each peer as ADDRESS:AS[:PASSWORD[:MULTIHOP]], such as 192.0.2.1:64512::false.";
 
 function whole(text: string, max: number): number | undefined {
@@ -122,6 +122,34 @@ export function parseBgpPeers(text: string): Parsed<readonly BgpPeer[]> {
     const peer = parsePeer(item.trim());
     if (!peer.ok) return refuse(`peer ${peers.length + 1} ${peer.message}`, peer.fix);
     peers.push(peer.value);
+  }
+  return accept(peers);
+}
+
+/** Reads `bgpConfig.peers` of kube-vip's file, given as JSON in which every scalar is text. Keys match in any case. */
+export function parseFilePeers(json: string): Parsed<readonly BgpPeer[]> {
+  const fix = "Write a list of peers, each with address and as.";
+  const items: unknown = json.startsWith("[") ? JSON.parse(json) : undefined;
+  if (!Array.isArray(items)) return refuse("it is not a list", fix);
+  const peers: BgpPeer[] = [];
+  for (const item of items) {
+    const all = new Map(Object.entries(Object(item)).map(([key, value]) => [key.toLowerCase(), value]));
+    const field = (key: string): string => String(typeof all.get(key) === "string" ? all.get(key) : "");
+    const host = field("interface") ? `unnumbered:${field("interface")}` : `[${field("address")}]`;
+    const nextHop = field("mpbgpnexthop") && `mpbgp_nexthop=${field("mpbgpnexthop")}`;
+    const timers = ["bfdreceiveinterval", "bfdtransmitinterval", "bfddetectmultiplier"].map(field);
+    const bfd = field("bfdenabled") && [field("bfdenabled"), ...timers].join(";");
+    const port = field("port").replace(/^0$/, "");
+    // The password and the next hops go around the text form, which cannot hold a colon.
+    const peer = parsePeer([host, field("as"), "", field("multihop"), port, nextHop, bfd].join(":"));
+    if (!peer.ok) return refuse(`peer ${peers.length + 1} ${peer.message}`, fix);
+    const { multiProtocol } = peer.value;
+    const [ipv4, ipv6] = [parseIp(field("mpbgpipv4")), parseIp(field("mpbgpipv6"))];
+    peers.push({
+      ...peer.value,
+      password: field("password") || undefined,
+      multiProtocol: multiProtocol && { ...multiProtocol, ...(ipv4 && { ipv4 }), ...(ipv6 && { ipv6 }) },
+    });
   }
   return accept(peers);
 }

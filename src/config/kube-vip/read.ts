@@ -5,7 +5,8 @@ import { annotations, namespace } from "../values/kubernetes.ts";
 import { listener } from "../values/network.ts";
 import { reportNearMisses } from "./near-misses.ts";
 import { type KubeVipInputs, readSources, type Sources } from "./sources.ts";
-import { KUBE_VIP_SETTINGS, type KubeVipSetting, OTHER_MODES, READ } from "./table.ts";
+import { type KubeVipRouting, NO_ROUTING, readRouting } from "./routing.ts";
+import { GATEWAY_MODE, KUBE_VIP_SETTINGS, type KubeVipSetting, READ } from "./table.ts";
 import { parseLogLevel, parseSubnet } from "./values.ts";
 
 /** What only kube-vip's settings can say. */
@@ -15,6 +16,7 @@ export interface KubeVipExtras {
   readonly leaseAnnotations: Readonly<Record<string, string>>;
   readonly healthPort: number | undefined;
   readonly writesStatus: boolean;
+  readonly routing: KubeVipRouting;
 }
 
 export const NO_EXTRAS: KubeVipExtras = {
@@ -23,6 +25,7 @@ export const NO_EXTRAS: KubeVipExtras = {
   leaseAnnotations: {},
   healthPort: undefined,
   writesStatus: true,
+  routing: NO_ROUTING,
 };
 
 export interface KubeVipReading {
@@ -36,10 +39,10 @@ type Found = Sources["given"];
 
 const MIN_ARP_RATE_MS = 500;
 
-/** Translates kube-vip's variables, flags and file. With `hasOwnWork`, a buoy setting has named something to serve. */
+/** Translates kube-vip's variables, flags and file. With `hasOwnWork`, a buoy setting has named something to serve, and with `hasOwnWay`, how. */
 export function readKubeVip(
   inputs: KubeVipInputs,
-  { hasOwnWork }: { hasOwnWork: boolean },
+  { hasOwnWork, hasOwnWay }: { hasOwnWork: boolean; hasOwnWay: boolean },
   report: Report,
 ): KubeVipReading {
   const { given: found, fileIsUnreadable } = readSources(inputs, report);
@@ -53,13 +56,18 @@ export function readKubeVip(
   // A bad value is reported with the setting itself.
   const wantsServices = !services.ok || services.value;
   const controlPlane = value(READ.controlPlane, boolean.parse) ?? !wantsServices;
-  const arp = value(READ.arp, boolean.parse) ?? true;
+  const arp = value(READ.arp, boolean.parse);
+  const routed = readRouting(found, value, report);
   if (!controlPlane && !wantsServices && !hasOwnWork)
     refuseOff(found.get(READ.controlPlane), "nothing to serve", report);
-  if (!arp && !OTHER_MODES.some((mode) => on.has(mode)))
+  const { announce } = routed.layer;
+  if (arp === false && !announce && !hasOwnWay && !on.has(GATEWAY_MODE))
     refuseOff(found.get(READ.arp), "no way to announce the VIP", report);
+  if (arp && announce)
+    report.warn(announce.source, "vip_arp is true as well, and buoy announces by route alone", "Switch one off.");
 
   const layer: Layer = {
+    ...routed.layer,
     vip: controlPlane ? (found.get(READ.address) ?? found.get(READ.oldAddress)) : undefined,
     kubeconfig: kubeconfig(found.get(READ.kubeconfig), inputs, report),
     "announce-every": arpRate(found.get(READ.arpRate), report),
@@ -81,6 +89,7 @@ export function readKubeVip(
     leaseAnnotations: value(READ.annotations, annotations.parse) ?? NO_EXTRAS.leaseAnnotations,
     healthPort: value(READ.healthPort, integer("port", 0, 65535).parse) || undefined,
     writesStatus: !value(READ.noStatus, boolean.parse),
+    routing: routed.routing,
   };
   warnOfDifferences(found, extras, controlPlane, report);
   reportNearMisses(inputs.env, report);

@@ -3,6 +3,7 @@ import type { Inputs } from "../inputs.ts";
 import type { Given, Report, Source } from "../report.ts";
 import { closest } from "../suggest.ts";
 import { type Mapping, readYamlFile, type Tree } from "../yaml-file.ts";
+import { ROUTING } from "./routing-table.ts";
 import { KUBE_VIP_SETTINGS, type KubeVipSetting, READ } from "./table.ts";
 
 export type KubeVipInputs = Pick<Inputs, "flags" | "env" | "files">;
@@ -25,7 +26,8 @@ function fromFlag({ flag, short, use }: KubeVipSetting, { flags }: KubeVipInputs
   const values = flag === undefined ? [] : (flags[flag] ?? []);
   const value = values.at(-1);
   // An ignored flag may hold a password, so its value is never judged or shown.
-  if (!flag || !value || use.kind === "ignored" || swallowedFlag(flag, value, report)) return undefined;
+  if (!flag || !value || use.kind === "ignored") return undefined;
+  if (!(use.kind === "read" && use.isSecret) && swallowedFlag(flag, value, report)) return undefined;
   const source: Source = { kind: "flag", name: `--${flag}` };
   if (values.some((each) => each !== value)) {
     const isAddress = flag === READ.address.flag || flag === READ.oldAddress.flag;
@@ -42,14 +44,30 @@ function fromVariable({ variable }: KubeVipSetting, { env }: KubeVipInputs): Giv
 
 function textOf(setting: KubeVipSetting, value: Tree): string | undefined {
   if (typeof value === "string") return value;
-  if (setting !== READ.annotations || !(value instanceof Map)) return undefined;
-  return JSON.stringify(Object.fromEntries([...value].map(([key, entry]) => [key, entry.value])));
+  const isStructured = setting === ROUTING.filePeers || (setting === READ.annotations && value instanceof Map);
+  return isStructured ? JSON.stringify(plain(value)) : undefined;
+}
+
+function plain(tree: Tree): unknown {
+  if (tree instanceof Map) return Object.fromEntries([...tree].map(([key, { value }]) => [key, plain(value)]));
+  return typeof tree === "string" ? tree : tree.map(plain);
+}
+
+/** The keys of the two sections that kube-vip reads, as `bgpConfig.routerID`, among the others. */
+function flattened(file: Mapping): Mapping {
+  return new Map(
+    [...file].flatMap(([name, entry]) =>
+      /^(bgpConfig|controlPlaneHealthCheck)$/i.test(name) && entry.value instanceof Map
+        ? [...entry.value].map(([key, inner]) => [`${name}.${key}`, inner] as const)
+        : [[name, entry] as const],
+    ),
+  );
 }
 
 /** Keys match in any case, and unknown ones are dropped, as in kube-vip. */
 function fromFile(path: string, file: Mapping, report: Report): Map<KubeVipSetting, Given> {
   const found = new Map<KubeVipSetting, Given>();
-  for (const [name, { line, value }] of file) {
+  for (const [name, { line, value }] of flattened(file)) {
     const source: Source = { kind: "file", path, line, name };
     const lower = name.toLowerCase();
     const setting = KUBE_VIP_SETTINGS.find(({ key, deadKey }) => (key ?? deadKey?.[0])?.toLowerCase() === lower);

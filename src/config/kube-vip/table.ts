@@ -1,9 +1,10 @@
 import type { Name } from "../schema.ts";
+import { ROUTING } from "./routing-table.ts";
 
 /** What buoy does with a setting of kube-vip's. */
 export type Use =
   /** It takes effect: as the text of the setting `as`, or else through code in read.ts. */
-  | { readonly kind: "read"; readonly note: string; readonly as?: Name }
+  | { readonly kind: "read"; readonly note: string; readonly as?: Name; readonly isSecret?: true }
   /** It switches on the feature in `note`, and that stops the start. */
   | { readonly kind: "unbuilt"; readonly note: string }
   /** It is accepted whatever it holds, and its value is never shown. `note` says why. */
@@ -32,7 +33,7 @@ export const READ = {
   address: { variable: "address", flag: "address", key: "address", use: read("The VIP, or one of each family. Beats vip_address") },
   oldAddress: { variable: "vip_address", flag: "vip", key: "vip", use: read("The VIP, under its older name") },
   controlPlane: { variable: "cp_enable", flag: "controlplane", isSwitch: true, key: "enableControlPlane", use: read("False leaves only Services to serve") },
-  arp: { variable: "vip_arp", flag: "arp", isSwitch: true, key: "enableARP", use: read("False leaves no way to announce, and stops the start") },
+  arp: { variable: "vip_arp", flag: "arp", isSwitch: true, key: "enableARP", use: read("False stops the start, unless BGP or routing-table mode is on") },
   interface: { variable: "vip_interface", flag: "interface", key: "interface", use: as("interface") },
   subnet: { variable: "vip_subnet", flag: "vipSubnet", key: "vipSubnet", use: read("Helps to recognise a VIP that kube-vip left behind. buoy's own is always a /32 or /128") },
   port: { variable: "port", flag: "port", deadKey: ["port", "6443"], use: as("port") },
@@ -65,12 +66,13 @@ export const READ = {
   oldMetrics: { flag: "promethuesHTTPServer", use: read("--prometheusHTTPServer, as old releases spelled it") },
 } as const satisfies Record<string, KubeVipSetting>;
 
-// biome-ignore format: a table reads best with one row on a line
-export const OTHER_MODES: readonly KubeVipSetting[] = [
-  { variable: "bgp_enable", flag: "bgp", isSwitch: true, key: "enableBGP", use: unbuilt("BGP") },
-  { variable: "vip_routingtable", flag: "table", isSwitch: true, key: "enableRoutingTable", use: unbuilt("routing-table mode") },
-  { variable: "vip_wireguard", flag: "wireguard", isSwitch: true, key: "enableWireguard", use: unbuilt("WireGuard mode") },
-];
+export const GATEWAY_MODE: KubeVipSetting = {
+  variable: "vip_wireguard",
+  flag: "wireguard",
+  isSwitch: true,
+  key: "enableWireguard",
+  use: unbuilt("WireGuard mode"),
+};
 
 // biome-ignore format: a table reads best with one row on a line
 const OTHER_FEATURES: readonly KubeVipSetting[] = [
@@ -89,7 +91,7 @@ function ignored(note: string, spellings: readonly Spelling[]): KubeVipSetting[]
 }
 
 const IGNORED: readonly KubeVipSetting[] = [
-  ...ignored("Needless: buoy always elects, finds the local API server, follows the link's state and skips DAD", [
+  ...ignored("Needless: buoy elects on a link and routes from every well node, finds the local API server, follows the link's state and skips DAD", [
     ["vip_leaderelection", "leaderElection", "switch"],
     ["cp_detect", "autodetectcp", "switch"],
     ["vip_loseleadership", "loseLeadership", "switch"],
@@ -119,41 +121,13 @@ const IGNORED: readonly KubeVipSetting[] = [
     ["INSTANCE_NAME"],
     [undefined, "debounceTime"],
   ]),
-  ...ignored("Only for BGP", [
-    ["bgp_routerid", "bgpRouterID"],
-    ["bgp_routerinterface"],
-    ["bgp_as", "localAS"],
-    ["bgp_peers", "bgppeers"],
-    ["bgp_peeraddress", "peerAddress"],
-    ["bgp_peeras", "peerAS"],
-    ["bgp_peerpass", "peerPass"],
-    ["bgp_multihop", "multihop", "switch"],
-    ["bgp_sourceif", "sourceIF"],
-    ["bgp_sourceip", "sourceIP"],
-    ["bgp_hold_time", "bgpHoldTimer"],
-    ["bgp_keepalive_interval", "bgpKeepAliveInterval"],
+  ...ignored("Needless: kube-proxy takes a Service's packets without its address on a link", [
     ["bgp_attach_ip_to_interface", "bgpAttachIPToInterface", "switch"],
-    ["mpbgp_nexthop"],
-    ["mpbgp_ipv4"],
-    ["mpbgp_ipv6"],
-    ["annotation", "annotations"],
-    ["zebra_enable", "zebra", "switch"],
+  ]),
+  ...ignored("Only for zebra", [
     ["zebra_url", "zebraUrl"],
     ["zebra_version", "zebraVersion"],
     ["zebra_software_name", "zebraSoftwareName"],
-  ]),
-  ...ignored("Only for routing-table mode", [
-    ["vip_routingtableid", "tableID"],
-    ["vip_routingtabletype", "tableType"],
-    ["vip_routingprotocol", "routingProtocol"],
-    ["vip_cleanroutingtable", "cleanRoutingTable", "switch"],
-  ]),
-  ...ignored("Only for BGP and routing-table mode. buoy's own check is --check", [
-    ["control_plane_health_check_address", "controlPlaneHealthCheckAddress"],
-    ["control_plane_health_check_period_seconds", "controlPlaneHealthCheckPeriodSeconds"],
-    ["control_plane_health_check_timeout_seconds", "controlPlaneHealthCheckTimeoutSeconds"],
-    ["control_plane_health_check_failure_threshold", "controlPlaneHealthCheckFailureThreshold"],
-    ["control_plane_health_check_ca_path", "controlPlaneHealthCheckCAPath"],
   ]),
   ...ignored("Only for balancing with IPVS", [
     ["lb_fwdmethod", "lbForwardingMethod"],
@@ -202,7 +176,8 @@ export const RETIRED: readonly KubeVipSetting[] = ignored("Old names, which kube
 /** Every variable and flag of `kube-vip manager`, up to v1.2.3. */
 export const KUBE_VIP_SETTINGS: readonly KubeVipSetting[] = [
   ...Object.values(READ),
-  ...OTHER_MODES,
+  ...Object.values(ROUTING),
+  GATEWAY_MODE,
   ...OTHER_FEATURES,
   ...IGNORED,
   ...RETIRED,

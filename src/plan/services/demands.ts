@@ -1,5 +1,5 @@
 import { familyOf, type Ip } from "../../base/address.ts";
-import { matchesAny } from "../../base/selector.ts";
+import { matchesAny, type Selector } from "../../base/selector.ts";
 import { poolOf } from "./pools.ts";
 import { type Demand, later, type Placing, type Service, type Snapshot } from "./types.ts";
 
@@ -23,6 +23,9 @@ function demandFor(address: Ip, services: readonly [Service, ...Service[]], snap
   const { all, links } = snapshot.pools;
   const [oldest] = services;
   const advertised = all.filter(({ adverts }) => adverts.length > 0);
+  const routed = all.filter(({ bgpAdverts }) => bgpAdverts?.length);
+  const isFor = ({ serviceSelectors }: { readonly serviceSelectors: readonly Selector[] }): boolean =>
+    services.some(({ labels }) => matchesAny(serviceSelectors, labels));
   // Another namespace may join an address, but that gives it no say in where the address goes.
   const owners = services.filter(({ namespace }) => namespace === oldest.namespace);
   const latest = (among: readonly Service[]): Placing | undefined =>
@@ -33,9 +36,8 @@ function demandFor(address: Ip, services: readonly [Service, ...Service[]], snap
     ports: services.flatMap(({ ports }) => ports),
     only: nodesFor(address, owners, snapshot) ?? (services.every(({ isLocal }) => isLocal) ? [] : undefined),
     link: oldest.link ?? links.get(oldest.namespace) ?? links.get("global"),
-    adverts: poolOf(address, advertised)?.adverts.filter(({ serviceSelectors }) =>
-      services.some(({ labels }) => matchesAny(serviceSelectors, labels)),
-    ),
+    adverts: poolOf(address, advertised)?.adverts.filter(isFor),
+    bgpAdverts: poolOf(address, routed)?.bgpAdverts?.filter(isFor),
     placing: latest(owners) ?? latest(services),
   };
 }

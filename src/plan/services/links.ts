@@ -97,3 +97,15 @@ export function hostFacts(network: Network, choice: LinkChoice, meetingName: str
     links: meeting && links[0]?.name === first ? linksForCard(links) : [],
   };
 }
+
+/** For a member that announces by route: its links of any kind that have an address, `first` before the others. */
+export function cardLinks(network: Network, vips: readonly Ip[], first: string | undefined): CardLink[] {
+  const links = network.links
+    .filter(({ name, up }) => up && (name === first || !INNER.test(name)))
+    .sort((a, b) => Number(b.name === first) - Number(a.name === first))
+    .map(({ name, index }) => ({
+      name,
+      addresses: subnetsFirst(addressesOn(index, network, vips)).map(({ ip, prefix }) => ({ ip, prefix })),
+    }));
+  return linksForCard(links.filter(({ addresses }) => addresses.length > 0));
+}

@@ -1,7 +1,9 @@
 import type { Card } from "../../proto/beacon.ts";
+import { LINK_ONLY, type Reach } from "../routing/types.ts";
 
 export interface MemberLease {
   readonly card: Card;
+  readonly reach?: Reach;
   readonly durationSeconds: number;
   /** Changes with every renewal. */
   readonly stamp: string;
@@ -27,6 +29,10 @@ export class Members {
 
   get cards(): Card[] {
     return Array.from(this.#leases.values(), ({ card }) => card);
+  }
+
+  reachOf(node: string): Reach {
+    return this.#leases.get(node)?.reach ?? LINK_ONLY;
   }
 
   observe(leases: readonly MemberLease[], now: number): void {

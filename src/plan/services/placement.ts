@@ -32,6 +32,8 @@ export interface Scene {
   formerHost(address: Ip): string | undefined;
   /** kube-vip still has it. */
   isCeded(address: Ip): boolean;
+  /** It is announced by route alone, and so has no one holder. */
+  isRouted?(demand: Demand): boolean;
 }
 
 class Loads {
@@ -128,6 +130,7 @@ function betterPlace(
 ): Pick<Placing, "holder" | "cause"> | undefined {
   const { address } = demand;
   if (scene.isCeded(address)) return tenure?.holder ? { holder: "", cause: "ceded" } : undefined;
+  if (scene.isRouted?.(demand)) return tenure?.holder === "" ? undefined : { holder: "", cause: "routed" };
   const verdictOn = judge(demand, scene.field);
   const candidates = ready(scene.living).map(verdictOn).filter(isCandidate);
   const cause = tenure?.holder ? causeToMove(address, tenure, verdictOn, candidates, scene) : "placed";

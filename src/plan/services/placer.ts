@@ -1,5 +1,7 @@
 import type { Ip } from "../../base/address.ts";
 import type { Card } from "../../proto/beacon.ts";
+import { reachesOf } from "../routing/members.ts";
+import { isOnLink, routeOf, routersOf, type Terrain } from "../routing/services.ts";
 import { type Allocation, allocate, type Surroundings } from "./allocate.ts";
 import { demandsOf } from "./demands.ts";
 import type { Field } from "./eligibility.ts";
@@ -26,6 +28,8 @@ export interface Announcing {
   isDrained(node: string): boolean;
   /** The node of the kube-vip that holds this Lease. */
   kubeVipOn(lease: string): string | undefined;
+  /** Without it, every address is on the link. */
+  readonly routes?: Pick<Terrain, "way" | "routesAnyAddress">;
 }
 
 /** What a Service should show. */
@@ -55,7 +59,8 @@ export class Placer {
   /** Empty while it waits for the members. */
   plan({ snapshot, announcing, ...around }: PlacerInput, now: number): Map<Service, Ruling> {
     const living = announcing?.members.living((node) => announcing.link.sighting(node), now) ?? [];
-    this.wakeAt = announcing && !this.#hasBegun ? this.#gatherUntil(snapshot, living, announcing.members) : now;
+    const gathers = announcing && !this.#hasBegun && (announcing.routes?.way ?? "link") === "link";
+    this.wakeAt = gathers ? this.#gatherUntil(snapshot, living, announcing.members) : now;
     if (now < this.wakeAt) return new Map();
     this.#hasBegun = true;
     this.wakeAt = Number.POSITIVE_INFINITY;
@@ -91,10 +96,13 @@ export class Placer {
   #place(
     snapshot: Snapshot,
     allocations: ReadonlyMap<Service, Allocation>,
-    { members, link, vips, isDrained, kubeVipOn }: Announcing,
-    living: readonly Card[],
+    { members, link, vips, isDrained, kubeVipOn, routes = { way: "link", routesAnyAddress: true } }: Announcing,
+    everyone: readonly Card[],
     now: number,
   ): Map<Service, Ruling> {
+    const terrain: Terrain = { ...routes, nodes: snapshot.nodes, pools: snapshot.pools.all, isDrained };
+    const reaches = reachesOf(everyone, (node) => members.reachOf(node), terrain);
+    const living = everyone.filter(({ node }) => members.reachOf(node).way === "link");
     const demands = demandsOf(snapshot, (service) => allocations.get(service)?.addresses ?? [], vips);
     const field: Field = { nodes: snapshot.nodes, cards: [...living, ...members.cards], isDrained };
     const ceded = new Set<Ip>();
@@ -112,16 +120,18 @@ export class Placer {
       link,
       formerHost: (address: Ip) => formerHosts.get(address),
       isCeded: (address: Ip) => ceded.has(address),
+      isRouted: (demand: Demand) => !isOnLink(demand, routes.way),
     };
     this.#placement.plan(scene, now);
     this.wakeAt = this.#placement.wakeAt;
 
     const holderProblem = (demand: Demand | undefined): Problem | undefined => {
-      const blockedBy = demand?.placing?.blockedBy;
-      return (
-        demand &&
-        (eligibilityProblem(demand, field, living) ?? (blockedBy && PROBLEMS.foreign(demand.address, blockedBy)))
-      );
+      if (!demand) return undefined;
+      const blockedBy = demand.placing?.blockedBy;
+      const onLink = isOnLink(demand, routes.way)
+        ? (eligibilityProblem(demand, field, living) ?? (blockedBy && PROBLEMS.foreign(demand.address, blockedBy)))
+        : undefined;
+      return onLink ?? (routeOf(demand, routes.way) && routersOf(demand, terrain, reaches).problem);
     };
     const rulingOn = (service: Service, { addresses, problem }: Allocation): Ruling => {
       const kubeVip = kubeVipOn(service.kubeVipLease);

@@ -1,6 +1,7 @@
 import type { Family, Ip, Mac } from "../../base/address.ts";
 import type { Range } from "../../base/range.ts";
 import type { Labels, Selector } from "../../base/selector.ts";
+import type { BgpAdvert } from "../routing/types.ts";
 
 /** Why something does not work: a stable slug, a sentence without its full stop, and what to do. */
 export interface Problem {
@@ -110,6 +111,7 @@ export interface Pool {
   readonly limits: PoolLimits | undefined;
   /** None means that every node announces it on any link. */
   readonly adverts: readonly Advert[];
+  readonly bgpAdverts?: readonly BgpAdvert[];
   readonly problem: Problem | undefined;
 }
 
@@ -151,6 +153,8 @@ export interface Demand {
   readonly link: string | undefined;
   /** Undefined where its pool has none. Empty where none of them is for this Service. */
   readonly adverts: readonly Advert[] | undefined;
+  /** The same for BGP. */
+  readonly bgpAdverts?: readonly BgpAdvert[];
   readonly placing: Placing | undefined;
 }
 

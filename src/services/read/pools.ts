@@ -6,6 +6,7 @@ import { isForPools } from "../../config/values/pools.ts";
 import { type Fields, fields, list } from "../../kube/json.ts";
 import { disjoint } from "../../plan/services/pools.ts";
 import type { Advert, Pool, Pools, Problem } from "../../plan/services/types.ts";
+import type { PoolBgpAdvert } from "./bgp.ts";
 import { labelsOf, nameOf, numberOf, readSelector, texts } from "./objects.ts";
 
 const PLAIN = { autoAssign: true, skipsEnds: true, descending: false, limits: undefined, adverts: [] } as const;
@@ -152,12 +153,12 @@ export function readAdvert(raw: Fields): MetallbAdvert {
 }
 
 /** By name, each with the advertisements that cover it. */
-export function metallbPools(pools: Iterable<MetallbPool>, adverts: readonly MetallbAdvert[]): Pool[] {
-  const covers = ({ pools: names, poolSelectors }: MetallbAdvert, { name, labels }: MetallbPool): boolean =>
+export function metallbPools(pools: Iterable<MetallbPool>, adverts: readonly MetallbAdvert[], bgpAdverts: readonly PoolBgpAdvert[] = []): Pool[] {
+  const covers = ({ pools: names, poolSelectors }: MetallbAdvert | PoolBgpAdvert, { name, labels }: MetallbPool): boolean =>
     names.length + poolSelectors.length === 0 ||
     names.includes(name) ||
     poolSelectors.some((each) => matches(each, labels));
   return [...pools]
     .sort((a, b) => (a.name < b.name ? -1 : 1))
-    .map((pool) => ({ ...pool, adverts: adverts.filter((advert) => covers(advert, pool)) }));
+    .map((pool) => ({ ...pool, adverts: adverts.filter((advert) => covers(advert, pool)), bgpAdverts: bgpAdverts.filter((advert) => covers(advert, pool)) }));
 }

@@ -1,0 +1,92 @@
+import type { Router } from "../announce/routes/router.ts";
+import type { Log } from "../base/log.ts";
+import type { Link } from "../base/network.ts";
+import { ipFromNumber } from "../base/range.ts";
+import type { ServiceSettings, Settings } from "../config/settings.ts";
+import { openRtnetlink, type Rtnetlink } from "../linux/rtnetlink.ts";
+import type { Services } from "../services/services.ts";
+import { KeyFile } from "./key-file.ts";
+import { Kubernetes } from "./kubernetes.ts";
+import { limited } from "./logger.ts";
+import type { Mesh } from "./mesh.ts";
+import type { RoutedVip } from "./routed-vip.ts";
+import { describePeers, describeServices } from "./survey.ts";
+import { Vip } from "./vip.ts";
+
+/** Half of the log's own rate, so that a thousand Services cannot crowd out a line about the VIP. */
+const SERVICE_LINES = { burst: 100, perSecond: 1 };
+
+/** At most one of `vip`, `mesh` and `routed` is there. */
+export interface Parts {
+  readonly keyFile: KeyFile | undefined;
+  readonly kubernetes: Kubernetes | undefined;
+  readonly vip: Vip | undefined;
+  readonly mesh: Mesh | undefined;
+  readonly routed: RoutedVip | undefined;
+  readonly router: Router | undefined;
+  readonly services: Services | undefined;
+  /** What the Services and the router will do. */
+  readonly plan: readonly string[];
+  cluster(): string | undefined;
+  followPeers(signal: AbortSignal): Promise<void>;
+}
+
+/** Makes the parts that the settings call for, and loads the code of no other. It changes nothing on the host. */
+export async function assemble(settings: Settings, log: Log, onError: (error: unknown) => void): Promise<Parts> {
+  const { election, routing, vips } = settings;
+  const netlink = openRtnetlink();
+  const keyFile = settings.keyFile === undefined || settings.mesh ? undefined : new KeyFile(settings.keyFile);
+  const kubernetes = election.kind === "kubernetes" ? new Kubernetes(settings, election, log) : undefined;
+  const cluster = (): string | undefined => settings.clusterName ?? kubernetes?.clusterId;
+  const mesh = settings.mesh && new (await import("./mesh.ts")).Mesh(settings, settings.mesh, { netlink, log });
+  const way = vips.length === 0 || mesh ? undefined : routing.way;
+  const vip = way === "link" ? new Vip(settings, { netlink, kubernetes, seal: keyFile?.newSeal(), log }) : undefined;
+
+  const announces = settings.services !== undefined && settings.services.role !== "allocate";
+  const isRouted = way === "bgp" || way === "table";
+  const parts = [...(isRouted ? (["vip"] as const) : []), ...(announces ? (["services"] as const) : [])];
+  const router =
+    parts.length > 0
+      ? new (await import("../announce/routes/router.ts")).Router({ settings, parts, netlink, log, onError })
+      : undefined;
+  const routed =
+    router && isRouted ? new (await import("./routed-vip.ts")).RoutedVip(settings, { netlink, router, kubernetes, log }) : undefined;
+
+  const tunnel = announces ? await tunnelFor(settings, netlink) : undefined;
+  const served = settings.services && (tunnel ? onMesh(settings.services) : settings.services);
+  const services =
+    served && kubernetes && election.kind === "kubernetes"
+      ? new (await import("../services/services.ts")).Services({
+          settings,
+          services: served,
+          election,
+          client: kubernetes.client,
+          namespace: kubernetes.namespace,
+          netlink,
+          router: announces ? router : undefined,
+          tunnel,
+          seal: keyFile?.newSeal(),
+          log: limited(log, SERVICE_LINES, settings.log.level),
+          cluster,
+          onDrains: (drains) => routed?.learnDrains(drains),
+        })
+      : undefined;
+  const plan = [...describeServices({ ...settings, services: served }, netlink), ...describePeers(routing)];
+  const followPeers = async (signal: AbortSignal): Promise<void> => {
+    if (!routing.annotated || !router || !kubernetes) return;
+    const { followAnnotatedPeers } = await import("./annotated-peers.ts");
+    await followAnnotatedPeers(routing.annotated, { client: kubernetes.client, router, node: settings.nodeName }, signal);
+  };
+  return { keyFile, kubernetes, vip, mesh, routed, router, services, plan, cluster, followPeers };
+}
+
+function onMesh(services: ServiceSettings): ServiceSettings {
+  return { ...services, scope: { ...services.scope, way: "mesh" } };
+}
+
+/** Neither ARP nor a route can steer WireGuard, whatever the settings ask for. */
+async function tunnelFor({ services, vips, interface: name }: Settings, netlink: Rtnetlink): Promise<Link | undefined> {
+  const firsts = services?.pools.flatMap(({ ranges }) => ranges.map(({ first, family }) => ipFromNumber(first, family))) ?? [];
+  const { findTunnel } = await import("../announce/mesh-tunnel.ts");
+  return findTunnel(services?.link ?? name, firsts.length > 0 ? firsts : vips, netlink);
+}
