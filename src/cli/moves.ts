@@ -59,9 +59,12 @@ export async function drain(name: string, drained: boolean, options: GroupOption
   if (mesh && groups.length + serving.length === 0) throw noOrdersOnMesh(mesh.status);
   const routed = all.find(({ status }) => status.holders);
   if (routed && groups.length + serving.length === 0)
-    throw new UsageError(`this daemon routes ${routed.status.address} for ${routed.status.local?.node}, and hears no other node`, {
-      fix: `Run the command on ${node}.`,
-    });
+    throw new UsageError(
+      `this daemon routes ${routed.status.address} for ${routed.status.local?.node}, and hears no other node`,
+      {
+        fix: `Run the command on ${node}.`,
+      },
+    );
   if (groups.length + serving.length === 0)
     throw unknownNode(
       node,

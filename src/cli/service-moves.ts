@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Ip } from "../base/address.ts";
-import type { AddressStatus } from "../elect/status.ts";
 import { OperatorError, UsageError } from "../base/errors.ts";
 import { plural, printable } from "../base/text.ts";
+import type { AddressStatus } from "../elect/status.ts";
 import { listed } from "../plan/services/problems.ts";
 import type { ServicesStatus } from "../services/status.ts";
 import { findGroups, type GroupOptions } from "./groups.ts";
@@ -70,7 +70,9 @@ export async function awaitDrain(group: ServiceGroup, before: ServicesStatus, no
   const after = await group.status();
   const routed = before.addresses.filter(({ holders }) => holders?.includes(node)).map(({ address }) => address);
   if (routed.length > 0) say(`${node} withdraws ${plural(routed.length, "route")}`);
-  const dark = after.addresses.flatMap(({ address, holder }) => (holder === null && routed.includes(address) ? address : []));
+  const dark = after.addresses.flatMap(({ address, holder }) =>
+    holder === null && routed.includes(address) ? address : [],
+  );
   if (dark.length > 0) say(`no other node announces ${listed(dark)}`);
   const left = heldIn(after).map(({ address }) => address);
   const moved = heldIn(before).length - left.length;

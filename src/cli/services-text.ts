@@ -24,7 +24,11 @@ export function servicesText({ placer, addresses, services, pools, members, warn
       const routers = status?.holders ?? [];
       const isOnLink = status?.decidedBy === "link" || status?.decidedBy === "lease";
       const also = isOnLink && routers.length > 0 ? `, by BGP from ${listed(routers)}` : "";
-      const holder = status ? `on ${(!isOnLink && listed(routers)) || (status.holder ?? "nobody")}${also}` : address ? "with the API's VIP" : "";
+      const holder = status
+        ? `on ${(!isOnLink && listed(routers)) || (status.holder ?? "nobody")}${also}`
+        : address
+          ? "with the API's VIP"
+          : "";
       return [
         service,
         address ?? "pending",
@@ -77,7 +81,9 @@ export function peersText(peers: readonly PeerStatus[]): string[] {
       address && !name.includes(address) ? `${name} (${address})` : name,
       as === null ? "" : `AS ${as}`,
       since ? `${state} since ${since}` : state,
-      state === "established" ? `${plural(advertised, "route")}, ${families.map((each) => `IPv${each}`).join(" and ")}` : "",
+      state === "established"
+        ? `${plural(advertised, "route")}, ${families.map((each) => `IPv${each}`).join(" and ")}`
+        : "",
       [bfd && `BFD ${bfd}`, gracefulRestart && "graceful restart"].filter(Boolean).join(", "),
     ]),
   );

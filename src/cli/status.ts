@@ -25,7 +25,9 @@ export async function showStatus(options: GroupOptions & { readonly format: stri
   const text =
     options.format === "json"
       ? printableJson({ ...joined(services), addresses, ...(peers.length > 0 && { peers }) }, 2)
-      : [...groups.map((all) => statusText(all, Date.now())), ...services.map(servicesText), ...peersText(peers)].join("\n\n");
+      : [...groups.map((all) => statusText(all, Date.now())), ...services.map(servicesText), ...peersText(peers)].join(
+          "\n\n",
+        );
   process.stdout.write(`${text}\n`);
   return addresses.every(({ holder, reason }) => holder !== null || WITHOUT_PODS.includes(reason)) ? 0 : 1;
 }

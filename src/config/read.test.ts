@@ -9,6 +9,7 @@ test("an address is all that run needs", () => {
     warnings: [],
     settings: {
       vips: ["192.0.2.10"],
+      routing: expect.objectContaining({ way: "link", peers: [] }),
       allowUnnumbered: false,
       leftoverPrefixes: [],
       nodeName: "cp1",

@@ -30,7 +30,11 @@ export function resolve(
   const timers = kind === "kubernetes" ? resolveTimers(merged, report) : undefined;
   const port = values.port ?? (kind === "kubernetes" ? API_PORT : undefined);
   return {
-    services: resolveServices(merged, { mode, election: kind, way: waysOf(merged).services, writesStatus: extras.writesStatus }, report),
+    services: resolveServices(
+      merged,
+      { mode, election: kind, way: waysOf(merged).services, writesStatus: extras.writesStatus },
+      report,
+    ),
     routing: resolveRouting(merged, mode, extras.routing, report),
     mesh: resolveMesh(merged, mode, report),
     interface: values.interface,

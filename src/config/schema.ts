@@ -1,8 +1,8 @@
-import { ROUTING, way } from "./schema-routing.ts";
+import { ROUTING } from "./schema-routing.ts";
+import { SERVICES } from "./schema-services.ts";
 import { boolean, choice, duration, integer, name, path, seconds, unbuilt, type ValueType } from "./values/basic.ts";
 import { namespace, objectName } from "./values/kubernetes.ts";
 import { checkUrl, listener, macs, port, servers, serverUrl, vips } from "./values/network.ts";
-import { pools } from "./values/pools.ts";
 
 /** `run` takes buoy's own settings; `manager` takes kube-vip's as well. */
 export type Mode = "run" | "manager";
@@ -144,90 +144,7 @@ export const SCHEMA = {
     help: "How often the holder renews the Lease",
   },
 
-  services: {
-    group: "Services",
-    type: boolean,
-    otherwise: "true with --pool",
-    help: "Serve LoadBalancer Services",
-  },
-  pool: {
-    group: "Services",
-    type: pools,
-    help: "Addresses for Services: a CIDR, FIRST-LAST or one address. NAME= before it starts a named pool",
-  },
-  "service-role": {
-    group: "Services",
-    type: choice("role", ["both", "announce", "allocate"]),
-    default: "both",
-    help: "announce leaves allocation to another program; allocate stands in for kube-vip's cloud provider",
-  },
-  "service-announce": {
-    group: "Services",
-    type: way,
-    otherwise: "as --announce",
-    help: "How the network learns of the Services' addresses. Under link, MetalLB's BGPAdvertisements count too",
-  },
-  "service-mode": {
-    group: "Services",
-    type: choice("mode", ["answer", "bind"]),
-    default: { run: "answer", manager: "bind" },
-    help: "Only answer ARP and NDP for an address, or put it on the link",
-  },
-  "service-interface": {
-    group: "Services",
-    type: name(127),
-    otherwise: "the link on each address's subnet",
-    help: "The link for the Services' addresses",
-  },
-  "service-namespace": {
-    group: "Services",
-    type: namespace,
-    otherwise: "all",
-    help: "Serve only this namespace",
-  },
-  "load-balancer-class": {
-    group: "Services",
-    type: name(317),
-    default: { run: "kube-buoy/buoy", manager: "kube-vip.io/kube-vip-class" },
-    help: "The loadBalancerClass to serve, beside Services that have none",
-  },
-  "class-only": {
-    group: "Services",
-    type: boolean,
-    default: "false",
-    help: "Leave Services without a class to another load balancer",
-  },
-  "ignore-exclude-label": {
-    group: "Services",
-    type: boolean,
-    default: { run: "false", manager: "true" },
-    help: "Announce also from nodes labelled exclude-from-external-load-balancers",
-  },
-  "announce-rate": {
-    group: "Services",
-    type: integer("packets", 0, 100_000),
-    default: "0",
-    help: "The most announcements and probes a second, for switches with ARP inspection. 0 is no limit",
-  },
-  "pool-config-map": {
-    group: "Services",
-    type: objectName("ConfigMap"),
-    default: "kube-system/kubevip",
-    help: "kube-vip's ConfigMap of pools, as name or namespace/name",
-  },
-  "metallb-namespace": {
-    group: "Services",
-    type: namespace,
-    default: "metallb-system",
-    help: "Where MetalLB's objects are read",
-  },
-  "services-lease-name": {
-    group: "Services",
-    type: objectName("Lease"),
-    otherwise: "plndr-svcs-lock, or kube-vip-cloud-controller in the allocate role",
-    help: "The placer's Lease, as name or namespace/name",
-  },
-
+  ...SERVICES,
   ...ROUTING,
 
   port: {

@@ -54,6 +54,8 @@ test("a pool is all that run needs", () => {
       configMap: { namespace: "kube-system", name: "kubevip" },
       metallbNamespace: "metallb-system",
       honoursExclusion: true,
+      way: "link",
+      routesAnyAddress: false,
     },
     lease: { name: "plndr-svcs-lock" },
     announceRate: 0,

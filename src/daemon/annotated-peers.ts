@@ -16,7 +16,9 @@ export function followAnnotatedPeers(
   const tell = (annotations: Readonly<Record<string, string>>): void => {
     const parsed = readAnnotatedPeers(annotations, prefix, like);
     if (parsed.ok) peers = parsed.value;
-    const problems = parsed.ok ? [] : [{ id: "bgp-annotations", message: `the Node ${node} ${parsed.message}`, fix: parsed.fix }];
+    const problems = parsed.ok
+      ? []
+      : [{ id: "bgp-annotations", message: `the Node ${node} ${parsed.message}`, fix: parsed.fix }];
     router.learn("annotations", { peers, problems });
   };
   return follow(client, {

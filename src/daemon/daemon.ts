@@ -54,7 +54,9 @@ export async function runDaemon(settings: Settings, log: Log, version: string): 
   log("info", `buoy ${version} starting`);
   for (const line of plan) log("info", line);
   const status = (): AddressStatus[] => statusOf(parts);
-  const control = await serveControl((request) => obey(request, { elector: vip?.elector, routed, router, status, services, log }));
+  const control = await serveControl((request) =>
+    obey(request, { elector: vip?.elector, routed, router, status, services, log }),
+  );
   const metrics = (): string => metricsOf(parts, settings.nodeName, version);
   const servers = settings.listen.map((where) => serveHttp(where, { log, status, metrics }));
   const ownAddresses = (): readonly Ip[] => vip?.elector.link.own ?? routed?.own ?? services?.member?.host.own ?? [];

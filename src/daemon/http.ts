@@ -49,7 +49,9 @@ function route(path: string | undefined, { status, metrics }: HttpOptions): read
   // An outage of the API or of a router must not make every node unready at once.
   const unready = status().find(
     ({ local, reason }) =>
-      local?.state === "listening" || reason === "stopped" || (local?.state === "blocked" && !NOT_OURS.includes(reason)),
+      local?.state === "listening" ||
+      reason === "stopped" ||
+      (local?.state === "blocked" && !NOT_OURS.includes(reason)),
   );
   return unready ? [503, `${unready.why}\n`] : [200, "ok\n"];
 }

@@ -111,11 +111,34 @@ function bgpFamilies(peers: readonly PeerStatus[]): string[] {
   const each = (value: (peer: PeerStatus) => number | boolean, among = peers): Sample[] =>
     among.map((peer) => [{ peer: peer.name }, value(peer)]);
   return [
-    family("buoy_bgp_session_up", "Whether the session is established.", each(({ state }) => state === "established")),
-    family("buoy_bgp_prefixes_advertised", "Prefixes that the peer has been sent.", each(({ advertised }) => advertised)),
-    family("buoy_bgp_sessions_total", "Times that the session came up.", each(({ counts }) => counts.established)),
-    family("buoy_bgp_updates_total", "UPDATE messages sent.", each(({ counts }) => counts.updates)),
-    family("buoy_bfd_session_up", "Whether BFD is up.", each(({ bfd }) => bfd === "up", peers.filter(({ bfd }) => bfd !== null))),
+    family(
+      "buoy_bgp_session_up",
+      "Whether the session is established.",
+      each(({ state }) => state === "established"),
+    ),
+    family(
+      "buoy_bgp_prefixes_advertised",
+      "Prefixes that the peer has been sent.",
+      each(({ advertised }) => advertised),
+    ),
+    family(
+      "buoy_bgp_sessions_total",
+      "Times that the session came up.",
+      each(({ counts }) => counts.established),
+    ),
+    family(
+      "buoy_bgp_updates_total",
+      "UPDATE messages sent.",
+      each(({ counts }) => counts.updates),
+    ),
+    family(
+      "buoy_bfd_session_up",
+      "Whether BFD is up.",
+      each(
+        ({ bfd }) => bfd === "up",
+        peers.filter(({ bfd }) => bfd !== null),
+      ),
+    ),
   ];
 }
 

@@ -1,5 +1,4 @@
 import type { Router } from "../announce/routes/router.ts";
-import type { RoutedVip } from "./routed-vip.ts";
 import { parseIp } from "../base/address.ts";
 import { UsageError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
@@ -7,6 +6,7 @@ import type { Elector } from "../elect/elector.ts";
 import type { AddressStatus } from "../elect/status.ts";
 import type { Services } from "../services/services.ts";
 import type { Answer, ControlRequest } from "./control.ts";
+import type { RoutedVip } from "./routed-vip.ts";
 
 interface Staff {
   readonly elector: Elector | undefined;

@@ -50,7 +50,9 @@ export async function assemble(settings: Settings, log: Log, onError: (error: un
       ? new (await import("../announce/routes/router.ts")).Router({ settings, parts, netlink, log, onError })
       : undefined;
   const routed =
-    router && isRouted ? new (await import("./routed-vip.ts")).RoutedVip(settings, { netlink, router, kubernetes, log }) : undefined;
+    router && isRouted
+      ? new (await import("./routed-vip.ts")).RoutedVip(settings, { netlink, router, kubernetes, log })
+      : undefined;
 
   const tunnel = announces ? await tunnelFor(settings, netlink) : undefined;
   const served = settings.services && (tunnel ? onMesh(settings.services) : settings.services);
@@ -75,7 +77,11 @@ export async function assemble(settings: Settings, log: Log, onError: (error: un
   const followPeers = async (signal: AbortSignal): Promise<void> => {
     if (!routing.annotated || !router || !kubernetes) return;
     const { followAnnotatedPeers } = await import("./annotated-peers.ts");
-    await followAnnotatedPeers(routing.annotated, { client: kubernetes.client, router, node: settings.nodeName }, signal);
+    await followAnnotatedPeers(
+      routing.annotated,
+      { client: kubernetes.client, router, node: settings.nodeName },
+      signal,
+    );
   };
   return { keyFile, kubernetes, vip, mesh, routed, router, services, plan, cluster, followPeers };
 }
@@ -86,7 +92,8 @@ function onMesh(services: ServiceSettings): ServiceSettings {
 
 /** Neither ARP nor a route can steer WireGuard, whatever the settings ask for. */
 async function tunnelFor({ services, vips, interface: name }: Settings, netlink: Rtnetlink): Promise<Link | undefined> {
-  const firsts = services?.pools.flatMap(({ ranges }) => ranges.map(({ first, family }) => ipFromNumber(first, family))) ?? [];
+  const firsts =
+    services?.pools.flatMap(({ ranges }) => ranges.map(({ first, family }) => ipFromNumber(first, family))) ?? [];
   const { findTunnel } = await import("../announce/mesh-tunnel.ts");
   return findTunnel(services?.link ?? name, firsts.length > 0 ? firsts : vips, netlink);
 }

@@ -7,8 +7,8 @@ import { type Checker, checkerFor } from "../elect/checks.ts";
 import type { AddressStatus } from "../elect/status.ts";
 import { pause } from "../kube/waiting.ts";
 import type { Rtnetlink } from "../linux/rtnetlink.ts";
+import { DEGRADED_MS, judgeFitness, UNCHECKED } from "../plan/fitness.ts";
 import { Drains } from "../plan/ownership/drains.ts";
-import { DEGRADED_MS, judgeFitness, UNCHECKED } from "../plan/routing/fitness.ts";
 import type { Drain } from "../proto/hello.ts";
 import { findDaemons } from "./control.ts";
 import type { Kubernetes } from "./kubernetes.ts";
@@ -149,8 +149,10 @@ export class RoutedVip {
     while (!signal.aborted) {
       const beganAt = performance.now();
       const { verdict, detail } = (await checker?.run(signal)) ?? { verdict: "well", detail: "" };
-      const isDecisive = verdict === "degraded" && performance.now() - (this.#fitness.failingSince ?? beganAt) >= DEGRADED_MS;
-      const isGeneral = verdict === "degraded" && (!isDecisive || (await this.#tools.kubernetes?.areOthersUnwell(signal)) === true);
+      const isDecisive =
+        verdict === "degraded" && performance.now() - (this.#fitness.failingSince ?? beganAt) >= DEGRADED_MS;
+      const isGeneral =
+        verdict === "degraded" && (!isDecisive || (await this.#tools.kubernetes?.areOthersUnwell(signal)) === true);
       const found = { verdict, beganAt, isGeneral };
       this.#fitness = judgeFitness(this.#fitness, found, this.#settings.routing.pace, performance.now());
       if (verdict !== "well") this.#detail = detail;
@@ -189,7 +191,10 @@ export class RoutedVip {
     // Beside Services, it is they that can tell a stale route from one in use.
     const isAlone = (): boolean => table.isAllOurs && services?.scope.way !== "table" && findDaemons().length < 2;
     this.#tools.router.offer("vip", {
-      bgp: way === "bgp" ? addresses.map((ip) => ({ ip, prefix: hostPrefix(ip), communities, localPref, peers: undefined })) : [],
+      bgp:
+        way === "bgp"
+          ? addresses.map((ip) => ({ ip, prefix: hostPrefix(ip), communities, localPref, peers: undefined }))
+          : [],
       table: way === "table" ? addresses : [],
       isStale: (address) => way === "table" && (vips.includes(address) || isAlone()),
     });
@@ -199,23 +204,39 @@ export class RoutedVip {
     const { nodeName, routing } = this.#settings;
     const { router } = this.#tools;
     const subject = this.#checker?.subject ?? "its check";
-    const standing = (state: string, reason: string, why: string, fix?: string): Standing => ({ state, reason, why, fix: fix ?? null });
+    const standing = (state: string, reason: string, why: string, fix?: string): Standing => ({
+      state,
+      reason,
+      why,
+      fix: fix ?? null,
+    });
     if (this.#stage === "stopped") return standing("standby", "stopped", "buoy is stopping");
     if (this.#fitness.isFit === undefined) return standing("listening", "listening", `${subject} is being checked`);
     if (this.#isDrained) return standing("standby", "drained", "this node is drained", `Run: buoy undrain ${nodeName}`);
     if (!this.#fitness.isFit)
-      return standing("standby", "unwell", `${subject} fails its check: ${this.#detail}`, "Start or mend it. The route returns by itself.");
+      return standing(
+        "standby",
+        "unwell",
+        `${subject} fails its check: ${this.#detail}`,
+        "Start or mend it. The route returns by itself.",
+      );
     const refusal = this.loopback.problem;
     if (refusal) return standing("blocked", refusal.id, refusal.message, refusal.fix);
     const { sessions, fault } = router.reach(routing.way);
     const told = sessions.filter(({ families }) => families.includes(familyOf(address))).map(({ peer }) => peer);
     if (routing.way === "table" ? router.isInTable(address) : told.length > 0) {
-      const where = routing.way === "table" ? `has its route in table ${routing.table.id}` : `advertises it to ${told.join(", ")}`;
+      const where =
+        routing.way === "table" ? `has its route in table ${routing.table.id}` : `advertises it to ${told.join(", ")}`;
       return standing("holding", "routed", `this node is well, and ${where}`);
     }
     const cause = fault ?? router.warnings[0];
     const lack = `no session carries IPv${familyOf(address)}`;
-    return standing("blocked", "no-route", cause?.message ?? lack, cause?.fix ?? "Add a peer of that family, or turn both families on at both ends.");
+    return standing(
+      "blocked",
+      "no-route",
+      cause?.message ?? lack,
+      cause?.fix ?? "Add a peer of that family, or turn both families on at both ends.",
+    );
   }
 
   #tell(): void {

@@ -71,7 +71,8 @@ export function describeServices({ services, interface: meeting, nodeName }: Set
   if (!services) return [];
   const { role, binds, link, pools, scope, lease } = services;
   const network = { links: netlink.links(), addresses: netlink.addresses(), routes: netlink.defaultRoutes() };
-  for (const name of role === "allocate" || scope.way !== "link" ? [] : [meeting, link]) if (name !== undefined) chooseLink([], name, network);
+  for (const name of role === "allocate" || scope.way !== "link" ? [] : [meeting, link])
+    if (name !== undefined) chooseLink([], name, network);
   const ways = { link: binds ? "binds" : "answers for", bgp: "advertises", table: "routes", mesh: "steers" };
   const verbs = [role !== "announce" && "allocates", role !== "allocate" && ways[scope.way]].filter(Boolean);
   const which = `${scope.takesClassless ? "no class or " : ""}the class ${scope.className}`;

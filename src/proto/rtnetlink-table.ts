@@ -58,7 +58,8 @@ export function decodeTableRoute(body: Buffer, { id, protocol }: Owner): Decoded
   const parsed = decodeAttributes(body, HEADER_BYTES);
   if (!parsed.ok) return parsed;
   const bytes = parsed.packet.get(RTA.destination);
-  const isOurs = body[OFFSET.protocol] === protocol && (readUint32(parsed.packet, RTA.table) ?? body[OFFSET.table]) === id;
+  const isOurs =
+    body[OFFSET.protocol] === protocol && (readUint32(parsed.packet, RTA.table) ?? body[OFFSET.table]) === id;
   if (!isOurs || (bytes?.length !== 4 && bytes?.length !== 16)) return decoded(undefined);
   return decoded({ ip: ipFromBytes(bytes), prefix: body.readUInt8(OFFSET.prefix) });
 }

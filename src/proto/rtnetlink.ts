@@ -92,7 +92,12 @@ export function addressesRequest(link?: number): NetlinkRequest {
 }
 
 /** Creates or extends a host address that is deprecated from the start and that the kernel removes by itself. */
-export function putFencedRequest(link: number, address: Ip, validSeconds: number, scope: "global" | "host" = "global"): NetlinkRequest {
+export function putFencedRequest(
+  link: number,
+  address: Ip,
+  validSeconds: number,
+  scope: "global" | "host" = "global",
+): NetlinkRequest {
   if (!Number.isInteger(validSeconds) || validSeconds < 1 || validSeconds >= FOREVER) {
     throw new RangeError(`a fence must last a whole, finite number of seconds, not ${validSeconds}`);
   }

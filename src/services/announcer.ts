@@ -19,7 +19,6 @@ import { solicitedNode } from "../proto/ndp.ts";
 import { announceFrame, pingFrame, probeFrame } from "../proto/neighbour.ts";
 import type { Seal } from "../proto/seal.ts";
 import { Journal } from "./journal.ts";
-import type { Member } from "./member.ts";
 import type { StatusFacts } from "./status.ts";
 import { speakerWarnings } from "./warnings.ts";
 
@@ -57,7 +56,7 @@ interface Serving {
 }
 
 /** Joins the speaker to this host's links. */
-export class Announcer implements Member {
+export class Announcer {
   readonly speaker: Speaker;
   readonly host: ServiceHost;
   readonly wire: ServiceWire;
@@ -127,18 +126,6 @@ export class Announcer implements Member {
   get warnings(): Problem[] {
     const own = [this.#guard.problem, this.#refusal, this.wire.tally.keyWarning].filter((each) => each !== undefined);
     return [...own, ...speakerWarnings(this.speaker, this.host, this.#options.services.link)];
-  }
-
-  get card(): Member["card"] {
-    return this.speaker.context.card;
-  }
-
-  get drains(): Member["drains"] {
-    return this.speaker.context.drains;
-  }
-
-  get hearing(): Member["hearing"] {
-    return this.speaker;
   }
 
   hears(node: string): boolean {

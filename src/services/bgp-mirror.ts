@@ -51,6 +51,13 @@ export class BgpMirror {
     return [this.#peers, this.#adverts, this.#profiles, this.#communities];
   }
 
+  /** Once there are peers, a kind that may not be read is a fault, and no sign that BGP is unused. */
+  get problem(): Problem | undefined {
+    const isMissed = ({ error, isRefused, revision }: Source<unknown>): boolean =>
+      error !== undefined && (!isRefused || (error.status === 403 && (revision > 0 || this.#peers.items.size > 0)));
+    return this.sources.find(isMissed)?.problem;
+  }
+
   /** Changes whenever `adverts` may have. */
   get revision(): string {
     return [this.#isInUse, this.#adverts.revision, this.#communities.revision].join();
@@ -80,7 +87,11 @@ export class BgpMirror {
     const peers = [...this.#peers.items.values()].filter((peer) => selects(peer, labels));
     this.#followSecrets(new Set(peers.flatMap((peer) => secretOf(peer) ?? [])));
     if ([...this.#secrets.values()].some(({ isSettled, error }) => !isSettled && !error)) return undefined;
-    const objects: BgpObjects = { peers, profiles: [...this.#profiles.items.values()], secret: (name) => this.#secret(name) };
+    const objects: BgpObjects = {
+      peers,
+      profiles: [...this.#profiles.items.values()],
+      secret: (name) => this.#secret(name),
+    };
     const found = readPeers(objects, this.#lastPeers);
     this.#lastPeers = found.peers;
     return found;
@@ -116,7 +127,8 @@ export class BgpMirror {
     const [password] = source?.items.values() ?? [];
     if (password) return password;
     const where = `the Secret ${this.#scope.metallbNamespace}/${name}`;
-    if (source?.error) return { message: `buoy cannot read ${where}`, fix: "Grant buoy list and watch on that Secret." };
+    if (source?.error)
+      return { message: `buoy cannot read ${where}`, fix: "Grant buoy list and watch on that Secret." };
     return {
       message: password === undefined ? `${where} does not exist` : `${where} has no key named password`,
       fix: "Create it, of the type kubernetes.io/basic-auth.",

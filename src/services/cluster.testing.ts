@@ -8,6 +8,7 @@ import { allocate } from "../plan/services/allocate.ts";
 import type { Backends } from "../plan/services/types.ts";
 import type { Card } from "../proto/beacon.ts";
 import type { StoredSnapshot } from "./mirror.ts";
+import { readBgpAdvert } from "./read/bgp.ts";
 import { flagPools, kubeVipPools, metallbPools, readAdvert, readMetallbPool } from "./read/pools.ts";
 import { readService } from "./read/service.ts";
 
@@ -47,6 +48,7 @@ export interface Cluster {
   /** Specs, by name. */
   readonly metallb?: Readonly<Record<string, Fields>>;
   readonly adverts?: readonly Fields[];
+  readonly bgpAdverts?: readonly Fields[];
   readonly namespaces?: Readonly<Record<string, Labels>>;
   /** By `namespace/name`. */
   readonly backends?: Readonly<Record<string, Partial<Backends>>>;
@@ -72,11 +74,12 @@ export function rawService(draft: Draft, index = 0): Fields {
 
 /** The drafts are in order of age. */
 export function snapshotOf(cluster: Cluster, drafts: readonly Draft[]): StoredSnapshot {
-  const { flag = "", map = {}, metallb = {}, adverts = [], namespaces, backends } = cluster;
+  const { flag = "", map = {}, metallb = {}, adverts = [], bgpAdverts = [], namespaces, backends } = cluster;
   const [given, kubeVip] = [pools.parse(flag), kubeVipPools(map)];
   const theirs = metallbPools(
     Object.entries(metallb).map(([name, spec]) => readMetallbPool({ metadata: { name, labels: { name } }, spec })),
     adverts.map((spec) => readAdvert({ spec })),
+    bgpAdverts.map((spec, index) => readBgpAdvert({ name: `ad${index}`, spec }, new Map())),
   );
   return {
     services: drafts.map((draft, index) => readService(rawService(draft, index), SCOPE)),

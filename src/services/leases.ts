@@ -3,11 +3,11 @@ import type { Log } from "../base/log.ts";
 import { readNotes, withNotes } from "../elect/annotations.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { LeaseApi, type LeaseObject } from "../kube/lease.ts";
+import type { Reach } from "../plan/services/routed/types.ts";
 import type { Problem } from "../plan/services/types.ts";
 import type { Drain } from "../proto/hello.ts";
-import type { Member } from "./member.ts";
-import type { Reach } from "../plan/routing/types.ts";
 import { LeaseKeeper, type LeaseTimers } from "./lease-keeper.ts";
+import type { Member } from "./member.ts";
 import { isBuoys, memberAnnotation, placerAnnotation, readSummary, type Summary, worthTelling } from "./records.ts";
 
 export interface LeasesOptions {
@@ -82,7 +82,12 @@ export class Leases {
         timers,
         annotate: (annotations) => ({
           ...annotations,
-          ...memberAnnotation({ group: key, card: member.card, drains: this.#drains(), reach: worthTelling(options.reach()) }),
+          ...memberAnnotation({
+            group: key,
+            card: member.card,
+            drains: this.#drains(),
+            reach: worthTelling(options.reach()),
+          }),
         }),
         onRenewed: (sentAt) => member.send({ kind: "renewed", sentAt }),
       });
@@ -132,7 +137,8 @@ export class Leases {
     const { member, log, onChange } = this.#options;
     const before = this.kubeVip;
     if (lease && isBuoys(lease)) {
-      const gist = (): string => JSON.stringify([this.heard?.vips, this.#drains(), this.heard?.scope.way === "mesh" && this.heard.living]);
+      const gist = (): string =>
+        JSON.stringify([this.heard?.vips, this.#drains(), this.heard?.scope.way === "mesh" && this.heard.living]);
       const known = gist();
       this.kubeVip = undefined;
       this.heard = readSummary(lease);

@@ -6,6 +6,7 @@ import type { Hearing } from "../plan/services/placement.ts";
 import type { Event } from "../plan/services/speaker/types.ts";
 import type { Card } from "../proto/beacon.ts";
 import type { Drain } from "../proto/hello.ts";
+import type { Announcer } from "./announcer.ts";
 
 /** This node among those that announce the Services, as its Leases and the placer see it. */
 export interface Member {
@@ -18,6 +19,21 @@ export interface Member {
   /** Resolves once its addresses are handed over or dropped. */
   leave(): Promise<void>;
   send(event: Extract<Event, { kind: "renewed" | "roll" | "drain" }>): void;
+}
+
+export function linkMember(announcer: Announcer): Member {
+  const { speaker, host } = announcer;
+  return {
+    get card() {
+      return speaker.context.card;
+    },
+    drains: speaker.context.drains,
+    hearing: speaker,
+    host,
+    learnDrains: (drains) => announcer.learnDrains(drains),
+    leave: () => announcer.leave(),
+    send: (event) => announcer.send(event),
+  };
 }
 
 const DEAF: Hearing = { sighting: () => undefined, holderOf: () => undefined, highestClaim: () => 0 };

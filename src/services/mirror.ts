@@ -115,10 +115,13 @@ export class Mirror {
   /** The first thing that is missed. A pool's source that has never been there, or been allowed, is not. */
   get problem(): Problem | undefined {
     const endpoints = this.#endpoints.isListed ? this.#endpoints : this.#slices;
-    const pools = [this.#configMap, this.#metallbPools, this.#adverts, ...this.bgp.sources].filter(
+    const pools = [this.#configMap, this.#metallbPools, this.#adverts].filter(
       ({ revision, isRefused, error }) => !isRefused || (revision > 0 && error?.status === 403),
     );
-    return [this.services, this.#nodes, endpoints, this.#namespaces, ...pools].find(({ error }) => error)?.problem;
+    return (
+      [this.services, this.#nodes, endpoints, this.#namespaces, ...pools].find(({ error }) => error)?.problem ??
+      this.bgp.problem
+    );
   }
 
   /** The sources of pools that buoy may not read. */
@@ -180,12 +183,21 @@ export class Mirror {
   readonly #pools = cached<Pools>((before) => {
     const [data = {}] = this.#configMap.items.values();
     const kubeVip = kubeVipPools(data);
-    const metallb = metallbPools(this.#metallbPools.items.values(), [...this.#adverts.items.values()], this.bgp.adverts);
+    const metallb = metallbPools(
+      this.#metallbPools.items.values(),
+      [...this.#adverts.items.values()],
+      this.bgp.adverts,
+    );
     return unlessSame(before, { ...kubeVip, all: [...flagPools(this.#options.pools), ...kubeVip.all, ...metallb] });
   });
 
   #currentPools(): Pools {
-    return this.#pools(this.#configMap.revision, this.#metallbPools.revision, this.#adverts.revision, this.bgp.revision);
+    return this.#pools(
+      this.#configMap.revision,
+      this.#metallbPools.revision,
+      this.#adverts.revision,
+      this.bgp.revision,
+    );
   }
 
   /** Some collections are read only once something shows that they are needed. */

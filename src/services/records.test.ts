@@ -62,18 +62,36 @@ describe("annotations", () => {
     expect([read("{"), read(text.replace("100", '"x"'))]).toEqual([undefined, undefined]);
   });
 
+  test("what a member says of its routes, on its own Lease and on the placer's", () => {
+    const REACH = `{"way":"bgp","sessions":[{"peer":"tor","families":[4,6]}],"fault":{"id":"a","message":"b","fix":"c"}}`;
+    const member = `{"group":"g","card":${CARD},"drains":[],"reach":${REACH}}`;
+    const record = { group: "g", card: own, drains: [], reach: JSON.parse(REACH) };
+    const read = (value) => readMember({ annotations: { "kube-buoy/member": value } });
+    expect(memberAnnotation(record)).toEqual({ "kube-buoy/member": member });
+    expect(read(member)).toEqual(record);
+    expect(read(member.replace('"bgp"', '"a later way"'))?.reach?.way).not.toBe("link");
+
+    const placer = `{"scope":{"className":"c","takesClassless":true,"configMap":{"namespace":"n","name":"m"},"metallbNamespace":"x","honoursExclusion":true,"way":"table","routesAnyAddress":true},"living":[],"reaches":{"n1":${REACH}},"pools":[],"warnings":[]}`;
+    expect(readSummary({ annotations: { "kube-buoy/placer": placer } })).toMatchObject({
+      scope: { way: "table", routesAnyAddress: true },
+      reaches: { n1: record.reach },
+    });
+  });
+
   test("the placer's Lease, which is buoy's only for the renewal that it names", () => {
     const text = `{"renewTime":"T1","scope":{"className":"kube-buoy/buoy","takesClassless":true,"configMap":{"namespace":"kube-system","name":"kubevip"},"metallbNamespace":"metallb-system","honoursExclusion":true},"living":[${CARD}],"vips":["10.0.0.9"],"pools":[{"name":"p","source":"flag","family":4,"ranges":["10.0.0.0/28"],"used":1,"size":15,"problem":null}],"warnings":[{"id":"a","message":"b","fix":"c"}]}`;
     const pool = { name: "p", source: "flag", family: 4, ranges: ["10.0.0.0/28"], used: 1, size: 15, problem: null };
     const summary = {
       scope: SCOPE,
       living: [own],
+      reaches: {},
       vips: ["10.0.0.9"],
       pools: [pool],
       warnings: [{ id: "a", message: "b", fix: "c" }],
     };
     const annotations = { "kube-buoy/placer": text };
-    expect(placerAnnotation("T1", summary)).toEqual(annotations);
+    // `text` is from before routes, and is still a part of what is written.
+    expect(JSON.parse(placerAnnotation("T1", summary)["kube-buoy/placer"])).toMatchObject(JSON.parse(text));
     expect(readSummary({ annotations } as unknown as LeaseObject)).toEqual(summary);
     expect(["T1", "T2"].map((renewTime) => isBuoys({ annotations, renewTime }))).toEqual([true, false]);
     expect(isBuoys({ annotations: {}, renewTime: "T1" })).toBe(false);

@@ -7,7 +7,7 @@ import type { Scope } from "../config/settings.ts";
 import { DRAINS, readAnnotation } from "../elect/annotations.ts";
 import { type Fields, fields, list, parseJson, text } from "../kube/json.ts";
 import type { LeaseObject } from "../kube/lease.ts";
-import type { Reach } from "../plan/routing/types.ts";
+import type { Reach } from "../plan/services/routed/types.ts";
 import type { Placing, Problem } from "../plan/services/types.ts";
 import { type Card, STAGES } from "../proto/beacon.ts";
 import type { Drain } from "../proto/hello.ts";
@@ -230,7 +230,12 @@ export function readSummary(lease: LeaseObject): Summary | undefined {
   return (
     said && {
       ...said,
-      scope: { ...said.scope, namespace: said.scope.namespace, way: said.scope.way ?? "link", routesAnyAddress: said.scope.routesAnyAddress ?? false },
+      scope: {
+        ...said.scope,
+        namespace: said.scope.namespace,
+        way: said.scope.way ?? "link",
+        routesAnyAddress: said.scope.routesAnyAddress ?? false,
+      },
       reaches: said.reaches ?? {},
       living: said.living.map(toCard),
       vips: said.vips?.flatMap((each) => parseIp(each) ?? []) ?? [],

@@ -1,15 +1,15 @@
-import type { Log } from "../base/log.ts";
-import type { Link } from "../base/network.ts";
-import type { Rtnetlink } from "../linux/rtnetlink.ts";
-import type { BgpMirror } from "./bgp-mirror.ts";
 import { MeshServices } from "../announce/mesh-services.ts";
 import type { Router } from "../announce/routes/router.ts";
 import type { Ip } from "../base/address.ts";
+import type { Log } from "../base/log.ts";
+import type { Link } from "../base/network.ts";
 import type { Scope, Settings } from "../config/settings.ts";
-import { meshDemands, reachesOf } from "../plan/routing/members.ts";
-import { bgpRoutes, mayRoute, type Routers, routeOf, routersOf, type Terrain } from "../plan/routing/services.ts";
-import type { BgpAdvert, Reach } from "../plan/routing/types.ts";
+import type { Rtnetlink } from "../linux/rtnetlink.ts";
+import { meshDemands, reachesOf } from "../plan/services/routed/members.ts";
+import { bgpRoutes, mayRoute, type Routers, routeOf, routersOf, type Terrain } from "../plan/services/routed/routes.ts";
+import type { BgpAdvert, Reach } from "../plan/services/routed/types.ts";
 import type { Demand, Problem, Snapshot } from "../plan/services/types.ts";
+import type { BgpMirror } from "./bgp-mirror.ts";
 import type { Member } from "./member.ts";
 import type { Summary } from "./records.ts";
 import type { Routing } from "./status.ts";
@@ -60,7 +60,15 @@ export class RoutedServices {
     const { tunnel, settings } = options;
     this.#options = options;
     this.#mesh = tunnel && new MeshServices({ ...options, link: tunnel, deadAfterMs: settings.deadAfterMs });
-    this.#plain = { nodeSelectors: [], serviceSelectors: [], peers: undefined, problem: undefined, communities, localPref, lengths };
+    this.#plain = {
+      nodeSelectors: [],
+      serviceSelectors: [],
+      peers: undefined,
+      problem: undefined,
+      communities,
+      localPref,
+      lengths,
+    };
   }
 
   get reach(): Reach {
@@ -85,13 +93,16 @@ export class RoutedServices {
     const terrain = this.#terrain(snapshot);
     const demands = [...wanted.values()].filter((demand) => routeOf(demand, scope.way));
     const learnt = bgp.peersFor(snapshot.nodes.get(node)?.labels ?? { "kubernetes.io/hostname": node });
-    const isOthers = (address: Ip): boolean => apis.has(address) || snapshot.services.some(({ ingress }) => ingress.includes(address));
+    const isOthers = (address: Ip): boolean =>
+      apis.has(address) || snapshot.services.some(({ ingress }) => ingress.includes(address));
     this.#mesh?.want(meshDemands(demands, node, this.#roll(roll).living, terrain));
     router.offer("services", {
       bgp: bgpRoutes(demands, node, terrain, this.#plain),
-      table: scope.way === "table" ? demands.flatMap((each) => (mayRoute(each, node, terrain) ? each.address : [])) : [],
+      table:
+        scope.way === "table" ? demands.flatMap((each) => (mayRoute(each, node, terrain) ? each.address : [])) : [],
       // Of another namespace's Services nothing is known, and another daemon may serve them.
-      isStale: (address) => scope.way === "table" && (wanted.has(address) || (scope.namespace === undefined && !isOthers(address))),
+      isStale: (address) =>
+        scope.way === "table" && (wanted.has(address) || (scope.namespace === undefined && !isOthers(address))),
     });
     // After the routes, so that a new session never says that it has none.
     if (learnt) router.learn("metallb", learnt);

@@ -4,8 +4,11 @@ import type { Ruling } from "../plan/services/placer.ts";
 import { poolOf } from "../plan/services/pools.ts";
 import type { Placing, Pool } from "../plan/services/types.ts";
 import { conditionEdit, type Edit, placingsEdit, sameAddresses } from "./edit.ts";
+import type { StoredSnapshot } from "./mirror.ts";
 import type { StoredService } from "./read/service.ts";
 import { CONDITION, conditionFor } from "./records.ts";
+import { announcedAddresses } from "./standing.ts";
+import type { Write } from "./writer.ts";
 
 export interface Brief extends Pick<ServiceSettings, "role" | "writesStatus" | "writesVipHost"> {
   /** No other program allocates. */
@@ -58,4 +61,17 @@ export function editFor(service: StoredService, ruling: Ruling | undefined, brie
       ? allocated(service, ruling)
       : announced(service, ruling, brief);
   return (edit.ingress ?? edit.placings ?? edit.condition ?? edit.kubeVip) ? edit : undefined;
+}
+
+/** A member that is not the placer writes only what it has taken on the link. */
+export function ownRecords(
+  { services }: StoredSnapshot,
+  own: Brief["placingOf"],
+  { writesStatus, writesVipHost }: ServiceSettings,
+): Write[] {
+  return services.flatMap((service) => {
+    if (!service.isOurs || !announcedAddresses(service, writesStatus).some(own)) return [];
+    const placings = placingsEdit(service, [...new Set([...service.placings.keys(), ...service.ingress])], own);
+    return placings ? { service, edit: { placings, vipHost: writesVipHost }, isAllowed: () => true } : [];
+  });
 }

@@ -1,6 +1,8 @@
+import type { Router } from "../announce/routes/router.ts";
 import type { Ip } from "../base/address.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
+import type { Link } from "../base/network.ts";
 import type { KubernetesElection, ServiceSettings, Settings } from "../config/settings.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { within } from "../kube/waiting.ts";
@@ -8,26 +10,25 @@ import type { Rtnetlink } from "../linux/rtnetlink.ts";
 import { demandsOf } from "../plan/services/demands.ts";
 import { moveOrder, rebalanceOrders, type Standing } from "../plan/services/orders.ts";
 import { PROBLEMS } from "../plan/services/problems.ts";
+import { isOnLink } from "../plan/services/routed/routes.ts";
 import { forbiddenAddresses } from "../plan/services/surroundings.ts";
-import { type Demand, type Placing, type Problem, type Tenure } from "../plan/services/types.ts";
+import type { Demand, Problem, Tenure } from "../plan/services/types.ts";
 import type { Drain } from "../proto/hello.ts";
 import type { Seal } from "../proto/seal.ts";
 import { Announcer } from "./announcer.ts";
-import { placingsEdit } from "./edit.ts";
 import { digest, Leases } from "./leases.ts";
+import { linkMember, type Member, RoutedMember } from "./member.ts";
 import { Mirror, type StoredSnapshot } from "./mirror.ts";
-import { type Member, RoutedMember } from "./member.ts";
 import { Orders } from "./orders.ts";
-import { RoutedServices } from "./routed.ts";
-import type { Router } from "../announce/routes/router.ts";
-import { isOnLink } from "../plan/routing/services.ts";
-import type { Link } from "../base/network.ts";
 import { Pacer } from "./pacer.ts";
 import type { Summary } from "./records.ts";
+import { RoutedServices } from "./routed.ts";
+import { ownRecords } from "./ruling-edits.ts";
 import { announcedAddresses, heardStanding, listedStanding } from "./standing.ts";
 import { type ServicesStatus, servicesStatus } from "./status.ts";
 import { Term } from "./term.ts";
-import { type Write, Writer } from "./writer.ts";
+import { WarningLog } from "./warnings.ts";
+import { Writer } from "./writer.ts";
 
 /** Stopping must not wait long for an API that is away. */
 const FAREWELL_MS = 700;
@@ -65,23 +66,27 @@ export class Services {
   readonly #writer: Writer;
   readonly #leases: Leases;
   readonly #orders: Orders;
+  readonly #warningLog: WarningLog;
   #term: { readonly number: number; readonly work: Term } | undefined;
   #snapshot: StoredSnapshot | undefined;
   #wanted = NO_DEMANDS;
   #drains: readonly Drain[] | undefined;
-  #warned = new Set<string>();
   #fail: (error: unknown) => void = () => {};
 
   constructor(options: ServicesOptions) {
     const { settings, services, election, client, router, log } = options;
     const onError = (error: unknown): void => this.#fail(error);
     const onChange = (): void => this.#pacer.soon();
-    const announcer = router && services.scope.way === "link" ? new Announcer({ ...options, onChange, onError }) : undefined;
+    const announcer =
+      router && services.scope.way === "link" ? new Announcer({ ...options, onChange, onError }) : undefined;
     const card = { node: settings.nodeName, preference: settings.preference, vips: settings.vips };
-    const member = router && (announcer ?? new RoutedMember(card, options.netlink, options.tunnel?.name));
+    const member =
+      router && (announcer ? linkMember(announcer) : new RoutedMember(card, options.netlink, options.tunnel?.name));
     router?.watch(onChange);
     this.member = member;
-    this.#routed = router && member && new RoutedServices({ ...options, scope: services.scope, member, router, onChange, onError });
+    this.#routed =
+      router && member && new RoutedServices({ ...options, scope: services.scope, member, router, onChange, onError });
+    this.#warningLog = new WarningLog(log);
     this.#orders = new Orders(announcer);
     this.#options = options;
     this.announcer = announcer;
@@ -145,7 +150,13 @@ export class Services {
     } finally {
       this.#pacer.close();
       ending.abort();
-      await Promise.all([this.#mirror.stop(), this.#term?.work.stop(), announcer?.close(), this.#routed?.stop(), renewing]);
+      await Promise.all([
+        this.#mirror.stop(),
+        this.#term?.work.stop(),
+        announcer?.close(),
+        this.#routed?.stop(),
+        renewing,
+      ]);
     }
   }
 
@@ -173,15 +184,10 @@ export class Services {
 
   /** For what no event prompts. */
   keepHouse(): void {
-    const { log } = this.#options;
-    const warnings = this.#warnings();
     if (this.member instanceof RoutedMember) this.member.readHost();
     this.#followDrains();
     this.#leases.review();
-    for (const { id, message, fix } of warnings) if (!this.#warned.has(id)) log("warn", message, { reason: id, fix });
-    for (const id of this.#warned)
-      if (!warnings.some((each) => each.id === id)) log("info", `the Services' warning ${id} is over`);
-    this.#warned = new Set(warnings.map(({ id }) => id));
+    this.#warningLog.tell(this.#warnings());
   }
 
   /** Returns the move that it has set going. */
@@ -208,16 +214,25 @@ export class Services {
     const { announcer, member } = this;
     if (announcer) return heardStanding(announcer.speaker, this.#wanted);
     const others = this.#overview()?.living.filter(({ node }) => node !== member?.card.node) ?? [];
-    return listedStanding(this.#wanted, this.#mirror.snapshot().nodes, member ? [member.card, ...others] : [], member?.drains);
+    return listedStanding(
+      this.#wanted,
+      this.#mirror.snapshot().nodes,
+      member ? [member.card, ...others] : [],
+      member?.drains,
+    );
   }
 
   #warnings(): Problem[] {
     const term = this.#term?.work;
     const api = this.#mirror.problem ?? this.#leases.problem ?? term?.problem;
     const forbidden = term?.lacksPools ? this.#mirror.forbiddenPools : [];
-    return [api, this.#writer.problem, ...forbidden, ...(this.announcer?.warnings ?? []), ...(this.#routed?.warnings ?? [])].filter(
-      (each) => each !== undefined,
-    );
+    return [
+      api,
+      this.#writer.problem,
+      ...forbidden,
+      ...(this.announcer?.warnings ?? []),
+      ...(this.#routed?.warnings ?? []),
+    ].filter((each) => each !== undefined);
   }
 
   #overview(): Term["overview"] {
@@ -298,20 +313,15 @@ export class Services {
         isCeded: Boolean(this.#leases.kubeVip),
         certified: client.certified,
       });
-      this.#routed?.want({ wanted: this.#wanted, snapshot, roll: this.#overview(), bgp: this.#mirror.bgp, apis: new Set([...vips, ...client.certified]) });
+      this.#routed?.want({
+        wanted: this.#wanted,
+        snapshot,
+        roll: this.#overview(),
+        bgp: this.#mirror.bgp,
+        apis: new Set([...vips, ...client.certified]),
+      });
     }
     const own = this.#orders.news();
-    this.#writer.want(this.#term?.work.plan(snapshot, forbidden, own) ?? this.#records(snapshot, own));
-  }
-
-  /** A member that is not the placer writes only what it has taken on the link. */
-  #records(snapshot: StoredSnapshot, own: (address: Ip) => Placing | undefined): Write[] {
-    return snapshot.services.flatMap((service) => {
-      if (!service.isOurs || !announcedAddresses(service, this.#options.services.writesStatus).some(own)) return [];
-      const placings = placingsEdit(service, [...new Set([...service.placings.keys(), ...service.ingress])], own);
-      return placings
-        ? { service, edit: { placings, vipHost: this.#options.services.writesVipHost }, isAllowed: () => true }
-        : [];
-    });
+    this.#writer.want(this.#term?.work.plan(snapshot, forbidden, own) ?? ownRecords(snapshot, own, services));
   }
 }

@@ -1,9 +1,9 @@
 import type { Ip } from "../base/address.ts";
 import type { Scope } from "../config/settings.ts";
-import { isOnLink, type Routers, routeOf } from "../plan/routing/services.ts";
 import type { AddressStatus } from "../elect/status.ts";
 import { type Standing, successorOf } from "../plan/services/orders.ts";
 import { listed, PROBLEMS } from "../plan/services/problems.ts";
+import { isOnLink, type Routers, routeOf } from "../plan/services/routed/routes.ts";
 import type { Demand, Problem } from "../plan/services/types.ts";
 import { eligibilityProblem } from "../plan/services/verdict.ts";
 import { explainTenure } from "../plan/services/wording.ts";
@@ -81,7 +81,11 @@ const UNSEEN: Problem = {
 const ROUTED = { bgp: "advertised by BGP from", table: "in the routing table of", mesh: "reached across the mesh at" };
 
 /** An address that is on the link as well keeps its holder there. */
-function withRoutes(status: ServicesStatus["addresses"][number], demand: Demand, routing: Routing | undefined): ServicesStatus["addresses"][number] {
+function withRoutes(
+  status: ServicesStatus["addresses"][number],
+  demand: Demand,
+  routing: Routing | undefined,
+): ServicesStatus["addresses"][number] {
   const route = routing && routeOf(demand, routing.way);
   if (!route) return status;
   const { nodes: holders, problem } = routing.routersOf(demand);

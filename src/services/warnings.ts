@@ -1,4 +1,5 @@
 import type { ServiceHost } from "../announce/service-host.ts";
+import type { Log } from "../base/log.ts";
 import { listed } from "../plan/services/problems.ts";
 import type { Speaker } from "../plan/services/speaker/speaker.ts";
 import type { Problem } from "../plan/services/types.ts";
@@ -40,5 +41,23 @@ export function* speakerWarnings(
   if (host.hasIpvs && disputed.some(({ stranger }) => [...peers.values()].some(({ mac }) => mac === stranger?.mac))) {
     const message = "kube-proxy in IPVS mode makes other nodes answer for the Services' addresses";
     yield { id: "ipvs-without-strict-arp", message, fix: "Set ipvs.strictARP to true in kube-proxy's configuration." };
+  }
+}
+
+/** Logs each warning when it comes, and when it goes. */
+export class WarningLog {
+  readonly #log: Log;
+  #told = new Set<string>();
+
+  constructor(log: Log) {
+    this.#log = log;
+  }
+
+  tell(warnings: readonly Problem[]): void {
+    const ids = new Set(warnings.map(({ id }) => id));
+    for (const { id, message, fix } of warnings)
+      if (!this.#told.has(id)) this.#log("warn", message, { reason: id, fix });
+    for (const id of this.#told) if (!ids.has(id)) this.#log("info", `the Services' warning ${id} is over`);
+    this.#told = ids;
   }
 }

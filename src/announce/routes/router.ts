@@ -2,7 +2,7 @@ import type { Ip } from "../../base/address.ts";
 import type { Log } from "../../base/log.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { Rtnetlink } from "../../linux/rtnetlink.ts";
-import type { Reach } from "../../plan/routing/types.ts";
+import type { Reach } from "../../plan/services/routed/types.ts";
 import type { Problem } from "../../plan/services/types.ts";
 import type { BgpPeer, BgpRoute, PeerStatus } from "../../proto/bgp/types.ts";
 import { BgpSpeaker } from "../bgp/speaker.ts";
@@ -94,7 +94,9 @@ export class Router {
 
   reach(way: Reach["way"]): Reach {
     const { peers } = this;
-    const sessions = peers.flatMap(({ name, state, families }) => (state === "established" ? { peer: name, families } : []));
+    const sessions = peers.flatMap(({ name, state, families }) =>
+      state === "established" ? { peer: name, families } : [],
+    );
     const down = peers.find(({ state }) => state !== "established");
     const { message = "it has not come up yet", fix = "See buoy status on that node." } = down?.lastError ?? {};
     const fault = down && { id: "bgp-down", message: `the session with ${down.name} is down: ${message}`, fix };
@@ -131,8 +133,7 @@ export class Router {
       this.#isComplete(),
     );
     // A VIP that fails its check must lose a stale route now, and not when the Services are known.
-    const isStale =
-      !wasComplete && ((address: Ip): boolean => offers.some((each) => each.isStale?.(address) === true));
+    const isStale = !wasComplete && ((address: Ip): boolean => offers.some((each) => each.isStale?.(address) === true));
     this.#tendTable((table) => table.want(new Set(offers.flatMap((each) => each.table)), isStale || undefined));
   }
 
@@ -171,7 +172,10 @@ export class Router {
   #configure(): void {
     if (this.#stage !== "running") return;
     const annotated = this.#learnt.get("annotations")?.peers ?? [];
-    const wanted = [...(annotated.length > 0 ? annotated : this.#own.all), ...(this.#learnt.get("metallb")?.peers ?? [])];
+    const wanted = [
+      ...(annotated.length > 0 ? annotated : this.#own.all),
+      ...(this.#learnt.get("metallb")?.peers ?? []),
+    ];
     const isFirst = (peer: BgpPeer): boolean =>
       wanted.find((other) => other.name === peer.name || placeOf(other) === placeOf(peer)) === peer;
     this.#clashes = wanted

@@ -21,7 +21,10 @@ export function readAnnotatedPeers(annotations: Labels, prefix: string, like: Bg
     const written = textOf(key) ?? otherwise;
     const parsed = written === undefined ? refuse("", FIX) : type.parse(written);
     if (parsed.ok) return parsed;
-    return refuse(written === undefined ? `lacks the annotation ${prefix}/${key}` : `has a bad ${prefix}/${key}: ${parsed.message}`, parsed.fix);
+    return refuse(
+      written === undefined ? `lacks the annotation ${prefix}/${key}` : `has a bad ${prefix}/${key}: ${parsed.message}`,
+      parsed.fix,
+    );
   };
   const [localAs, as] = [read("node-asn", asNumber), read("peer-asn", asNumber)];
   const [source, addresses] = [read("src-ip", hostAddress), read("peer-ip", listOf(hostAddress))];

@@ -94,7 +94,7 @@ describe("precedence", () => {
   test("the file switches on what a flag left off, but not what a variable did", () => {
     const file = "address: 192.0.2.10\nenableBGP: true";
     expect(withFile(file, { flags: { bgp: "false" } }).errors).toEqual([
-      expect.stringMatching(/^k.yaml:2: enableBGP: BGP is not/),
+      expect.stringMatching(/^k.yaml:2: enableBGP: BGP has no peer/),
     ]);
     expect(withFile(file, { env: { bgp_enable: "false" } }).errors).toEqual([]);
   });
@@ -112,16 +112,7 @@ describe("precedence", () => {
 });
 
 describe("features", () => {
-  const SWITCHES = [
-    "bgp_enable",
-    "vip_routingtable",
-    "vip_wireguard",
-    "vip_ddns",
-    "enable_node_labeling",
-    "enable_upnp",
-    "enableUPNP",
-    "vip_packet",
-  ];
+  const SWITCHES = ["vip_wireguard", "vip_ddns", "enable_node_labeling", "enable_upnp", "enableUPNP", "vip_packet"];
 
   test.each(SWITCHES)("%s stops the start only when it is on", (name) => {
     expect(manager({ env: { [name]: "False" } })).toEqual(manager({}));

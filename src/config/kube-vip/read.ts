@@ -4,8 +4,8 @@ import { boolean, integer, notSupported } from "../values/basic.ts";
 import { annotations, namespace } from "../values/kubernetes.ts";
 import { listener } from "../values/network.ts";
 import { reportNearMisses } from "./near-misses.ts";
-import { type KubeVipInputs, readSources, type Sources } from "./sources.ts";
 import { type KubeVipRouting, NO_ROUTING, readRouting } from "./routing.ts";
+import { type KubeVipInputs, readSources, type Sources } from "./sources.ts";
 import { GATEWAY_MODE, KUBE_VIP_SETTINGS, type KubeVipSetting, READ } from "./table.ts";
 import { parseLogLevel, parseSubnet } from "./values.ts";
 

@@ -91,15 +91,18 @@ function ignored(note: string, spellings: readonly Spelling[]): KubeVipSetting[]
 }
 
 const IGNORED: readonly KubeVipSetting[] = [
-  ...ignored("Needless: buoy elects on a link and routes from every well node, finds the local API server, follows the link's state and skips DAD", [
-    ["vip_leaderelection", "leaderElection", "switch"],
-    ["cp_detect", "autodetectcp", "switch"],
-    ["vip_loseleadership", "loseLeadership", "switch"],
-    ["vip_loseleadership_timeout_seconds", "loseLeadershiptTimeoutSeconds"],
-    ["vip_allow_interface_not_up", "allowInterfaceNotUp", "switch"],
-    ["vip_interfaceloglobal", "loInterfaceGlobalScope", "switch"],
-    ["vip_skipdad"],
-  ]),
+  ...ignored(
+    "Needless: buoy elects on a link and routes from every well node, finds the local API server, follows the link's state and skips DAD",
+    [
+      ["vip_leaderelection", "leaderElection", "switch"],
+      ["cp_detect", "autodetectcp", "switch"],
+      ["vip_loseleadership", "loseLeadership", "switch"],
+      ["vip_loseleadership_timeout_seconds", "loseLeadershiptTimeoutSeconds"],
+      ["vip_allow_interface_not_up", "allowInterfaceNotUp", "switch"],
+      ["vip_interfaceloglobal", "loInterfaceGlobalScope", "switch"],
+      ["vip_skipdad"],
+    ],
+  ),
   ...ignored(
     "Needless: buoy spreads addresses without a Lease for each, reads endpoints as it may, and always closes the host's ports",
     [

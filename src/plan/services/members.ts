@@ -1,5 +1,5 @@
 import type { Card } from "../../proto/beacon.ts";
-import { LINK_ONLY, type Reach } from "../routing/types.ts";
+import { LINK_ONLY, type Reach } from "./routed/types.ts";
 
 export interface MemberLease {
   readonly card: Card;

@@ -1,13 +1,13 @@
 import type { Ip } from "../../base/address.ts";
 import type { Card } from "../../proto/beacon.ts";
-import { reachesOf } from "../routing/members.ts";
-import { isOnLink, routeOf, routersOf, type Terrain } from "../routing/services.ts";
 import { type Allocation, allocate, type Surroundings } from "./allocate.ts";
 import { demandsOf } from "./demands.ts";
 import type { Field } from "./eligibility.ts";
 import type { Members } from "./members.ts";
 import { type Hearing, Placement } from "./placement.ts";
 import { PROBLEMS } from "./problems.ts";
+import { reachesOf } from "./routed/members.ts";
+import { isOnLink, routeOf, routersOf, type Terrain } from "./routed/routes.ts";
 import type { Demand, Placing, Problem, Service, Snapshot } from "./types.ts";
 import { backendProblem, eligibilityProblem } from "./verdict.ts";
 

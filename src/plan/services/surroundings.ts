@@ -4,7 +4,11 @@ import type { Card } from "../../proto/beacon.ts";
 import type { NodeInfo, Service } from "./types.ts";
 
 /** The addresses that no Service may have, each with what it is. */
-export function forbiddenAddresses(nodes: ReadonlyMap<string, NodeInfo>, gateways: readonly Ip[], routers: readonly Ip[] = []): Map<Ip, string> {
+export function forbiddenAddresses(
+  nodes: ReadonlyMap<string, NodeInfo>,
+  gateways: readonly Ip[],
+  routers: readonly Ip[] = [],
+): Map<Ip, string> {
   const forbidden = new Map<Ip, string>(gateways.map((gateway) => [gateway, "the nodes' gateway"]));
   for (const router of routers) forbidden.set(router, "a BGP peer");
   for (const { name, addresses } of nodes.values())

@@ -1,7 +1,7 @@
 import type { Family, Ip, Mac } from "../../base/address.ts";
 import type { Range } from "../../base/range.ts";
 import type { Labels, Selector } from "../../base/selector.ts";
-import type { BgpAdvert } from "../routing/types.ts";
+import type { BgpAdvert } from "./routed/types.ts";
 
 /** Why something does not work: a stable slug, a sentence without its full stop, and what to do. */
 export interface Problem {

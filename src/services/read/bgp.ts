@@ -4,7 +4,7 @@ import { type Labels, matchesAny, type Selector } from "../../base/selector.ts";
 import { quote } from "../../config/report.ts";
 import { MAX_COMMUNITIES, MAX_PASSWORD_BYTES, MAX_PEERS, parseCommunity } from "../../config/values/bgp.ts";
 import { type Fields, fields, list, text } from "../../kube/json.ts";
-import type { BgpAdvert } from "../../plan/routing/types.ts";
+import type { BgpAdvert } from "../../plan/services/routed/types.ts";
 import type { Problem } from "../../plan/services/types.ts";
 import type { BfdProfile, BgpPeer, Community } from "../../proto/bgp/types.ts";
 import { nameOf, readSelector, texts } from "./objects.ts";
@@ -81,7 +81,11 @@ function address(spec: Fields, key: string): Ip | undefined {
 
 function profileOf(name: string, profiles: readonly Named[]): BfdProfile {
   const spec = profiles.find((each) => each.name === name)?.spec;
-  if (!spec) throw new Flaw(`names the BFDProfile ${name}, which buoy does not find`, "Create it, and let buoy list bfdprofiles.");
+  if (!spec)
+    throw new Flaw(
+      `names the BFDProfile ${name}, which buoy does not find`,
+      "Create it, and let buoy list bfdprofiles.",
+    );
   return {
     receiveMs: whole(spec, "receiveInterval", 10, 60_000) ?? DEFAULTS.bfdMs,
     transmitMs: whole(spec, "transmitInterval", 10, 60_000) ?? DEFAULTS.bfdMs,
@@ -156,7 +160,8 @@ export function readPeers(objects: BgpObjects, before: readonly BgpPeer[]): { pe
   const found: { peers: BgpPeer[]; problems: Problem[] } = { peers: [], problems: [] };
   for (const [index, peer] of objects.peers.toSorted((a, b) => (a.name < b.name ? -1 : 1)).entries()) {
     try {
-      if (index >= MAX_PEERS) throw new Flaw(`is past the limit of ${MAX_PEERS} peers for a node`, "Narrow the nodeSelectors.");
+      if (index >= MAX_PEERS)
+        throw new Flaw(`is past the limit of ${MAX_PEERS} peers for a node`, "Narrow the nodeSelectors.");
       found.peers.push(peerOf(peer, objects));
     } catch (error) {
       found.problems.push(flawIn("BGPPeer", peer.name, error));
@@ -202,7 +207,10 @@ export function readBgpAdvert({ name, spec }: Named, aliases: ReadonlyMap<string
       ...plain,
       communities: communitiesOf(spec, aliases),
       localPref: whole(spec, "localPref", 1, 2 ** 32 - 1),
-      lengths: { 4: whole(spec, "aggregationLength", 1, 32) ?? 32, 6: whole(spec, "aggregationLengthV6", 1, 128) ?? 128 },
+      lengths: {
+        4: whole(spec, "aggregationLength", 1, 32) ?? 32,
+        6: whole(spec, "aggregationLengthV6", 1, 128) ?? 128,
+      },
     };
   } catch (error) {
     return { ...plain, problem: { ...flawIn("BGPAdvertisement", name, error), id: "bad-advertisement" } };

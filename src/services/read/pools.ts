@@ -153,12 +153,23 @@ export function readAdvert(raw: Fields): MetallbAdvert {
 }
 
 /** By name, each with the advertisements that cover it. */
-export function metallbPools(pools: Iterable<MetallbPool>, adverts: readonly MetallbAdvert[], bgpAdverts: readonly PoolBgpAdvert[] = []): Pool[] {
-  const covers = ({ pools: names, poolSelectors }: MetallbAdvert | PoolBgpAdvert, { name, labels }: MetallbPool): boolean =>
+export function metallbPools(
+  pools: Iterable<MetallbPool>,
+  adverts: readonly MetallbAdvert[],
+  bgpAdverts: readonly PoolBgpAdvert[] = [],
+): Pool[] {
+  const covers = (
+    { pools: names, poolSelectors }: MetallbAdvert | PoolBgpAdvert,
+    { name, labels }: MetallbPool,
+  ): boolean =>
     names.length + poolSelectors.length === 0 ||
     names.includes(name) ||
     poolSelectors.some((each) => matches(each, labels));
   return [...pools]
     .sort((a, b) => (a.name < b.name ? -1 : 1))
-    .map((pool) => ({ ...pool, adverts: adverts.filter((advert) => covers(advert, pool)), bgpAdverts: bgpAdverts.filter((advert) => covers(advert, pool)) }));
+    .map((pool) => ({
+      ...pool,
+      adverts: adverts.filter((advert) => covers(advert, pool)),
+      bgpAdverts: bgpAdverts.filter((advert) => covers(advert, pool)),
+    }));
 }

@@ -1,5 +1,5 @@
-import type { CheckPace } from "../../config/settings.ts";
-import type { Time, Verdict } from "../ownership/types.ts";
+import type { CheckPace } from "../config/settings.ts";
+import type { Time, Verdict } from "./ownership/types.ts";
 
 /** Whether this node's own server deserves the VIP's traffic. No other node's word is needed to stop. */
 export interface Fitness {

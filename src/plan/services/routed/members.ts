@@ -1,7 +1,7 @@
-import type { Card } from "../../proto/beacon.ts";
-import type { MeshDemand, MeshNode } from "../mesh/demand.ts";
-import type { Demand } from "../services/types.ts";
-import { mayRoute, type Terrain } from "./services.ts";
+import type { Card } from "../../../proto/beacon.ts";
+import type { MeshDemand, MeshNode } from "../../mesh/demand.ts";
+import type { Demand } from "../types.ts";
+import { mayRoute, type Terrain } from "./routes.ts";
 import { LINK_ONLY, type Reach } from "./types.ts";
 
 /**

@@ -1,8 +1,8 @@
-import type { Family } from "../../base/address.ts";
-import type { Selector } from "../../base/selector.ts";
-import type { Scope } from "../../config/settings.ts";
-import type { Community } from "../../proto/bgp/types.ts";
-import type { Problem } from "../services/types.ts";
+import type { Family } from "../../../base/address.ts";
+import type { Selector } from "../../../base/selector.ts";
+import type { Scope } from "../../../config/settings.ts";
+import type { Community } from "../../../proto/bgp/types.ts";
+import type { Problem } from "../types.ts";
 
 /** The ways in which several nodes serve an address at once. */
 export type Route = Exclude<Scope["way"], "link">;

@@ -1,13 +1,13 @@
-import { familyOf, hostPrefix, type Ip } from "../../base/address.ts";
-import { covers, ipFromNumber, type Range, subnet } from "../../base/range.ts";
-import { matchesAny } from "../../base/selector.ts";
-import type { Scope } from "../../config/settings.ts";
-import type { BgpRoute } from "../../proto/bgp/types.ts";
-import type { Field, Refusal } from "../services/eligibility.ts";
-import { poolOf } from "../services/pools.ts";
-import { listed, PROBLEMS } from "../services/problems.ts";
-import type { Demand, Pool, Problem } from "../services/types.ts";
-import { explainRefusal } from "../services/verdict.ts";
+import { familyOf, hostPrefix, type Ip } from "../../../base/address.ts";
+import { covers, ipFromNumber, type Range, subnet } from "../../../base/range.ts";
+import { matchesAny } from "../../../base/selector.ts";
+import type { Scope } from "../../../config/settings.ts";
+import type { BgpRoute } from "../../../proto/bgp/types.ts";
+import type { Field, Refusal } from "../eligibility.ts";
+import { poolOf } from "../pools.ts";
+import { listed, PROBLEMS } from "../problems.ts";
+import type { Demand, Pool, Problem } from "../types.ts";
+import { explainRefusal } from "../verdict.ts";
 import type { BgpAdvert, Reach, Route } from "./types.ts";
 
 /** What every node knows alike of the routed addresses. */
@@ -58,7 +58,8 @@ function prefixFor(address: Ip, length: number, pools: readonly Pool[]): { ip: I
   const host = { ip: address, prefix: hostPrefix(address) };
   if (length >= host.prefix) return host;
   // A pool leaves out the anycast address that begins its IPv6 subnet.
-  const whole = (range: Range): Range => (range.first % 2n ** 64n === 1n ? { ...range, first: range.first - 1n } : range);
+  const whole = (range: Range): Range =>
+    range.first % 2n ** 64n === 1n ? { ...range, first: range.first - 1n } : range;
   const ranges = poolOf(address, pools)?.ranges.map(whole) ?? [];
   for (let prefix = length; prefix < host.prefix; prefix++) {
     const block = subnet(address, prefix);
@@ -75,7 +76,10 @@ export function bgpRoutes(demands: Iterable<Demand>, node: string, terrain: Terr
     if (typeof terms === "string" || obstacleTo(demand, terrain)) continue;
     for (const { lengths, communities, localPref, peers } of terms ?? [plain]) {
       // An aggregate would draw a Local Service's clients to nodes that drop them, so its own route goes along.
-      const wanted = [lengths[familyOf(demand.address)], ...(demand.only && !terms ? [hostPrefix(demand.address)] : [])];
+      const wanted = [
+        lengths[familyOf(demand.address)],
+        ...(demand.only && !terms ? [hostPrefix(demand.address)] : []),
+      ];
       for (const length of new Set(wanted))
         routes.push({ ...prefixFor(demand.address, length, terrain.pools), communities, localPref, peers });
     }
@@ -137,6 +141,10 @@ function refusal(demand: Demand, refused: ReadonlyMap<RouteRefusal, readonly str
           : explainRefusal(kind, demand);
     return { why: `${listed(nodes.toSorted())} ${nodes.length === 1 ? "has" : "have"} ${why}`, fix };
   });
-  const joined = (key: "why" | "fix", by: string): string => reasons.map((each) => each[key]).sort().join(by);
+  const joined = (key: "why" | "fix", by: string): string =>
+    reasons
+      .map((each) => each[key])
+      .sort()
+      .join(by);
   return PROBLEMS.noEligibleNode(demand.address, joined("why", "; "), joined("fix", " "));
 }
