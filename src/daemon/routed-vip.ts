@@ -179,23 +179,28 @@ export class RoutedVip {
       const loss = this.#since && !serves ? (this.#isDrained ? "drained" : "unwell") : undefined;
       if (loss) this.narrator.counts.lost.set(loss, (this.narrator.counts.lost.get(loss) ?? 0) + 1);
       this.#since = serves ? new Date().toISOString() : undefined;
-      this.#offer(serves ? this.#settings.vips : []);
+      this.#offer(serves);
       this.#tell();
     }
     if (!serves && performance.now() - this.#withdrawnAt >= LINGER_MS) this.loopback.release();
   }
 
-  #offer(addresses: readonly Ip[]): void {
+  #offer(serves: boolean): void {
     const { vips, routing, services } = this.#settings;
     const { way, communities, localPref, table } = routing;
     // Beside Services, it is they that can tell a stale route from one in use.
     const isAlone = (): boolean => table.isAllOurs && services?.scope.way !== "table" && findDaemons().length < 2;
+    const routes = (way === "bgp" ? vips : []).map((ip) => ({
+      ip,
+      prefix: hostPrefix(ip),
+      communities,
+      localPref,
+      peers: undefined,
+    }));
     this.#tools.router.offer("vip", {
-      bgp:
-        way === "bgp"
-          ? addresses.map((ip) => ({ ip, prefix: hostPrefix(ip), communities, localPref, peers: undefined }))
-          : [],
-      table: way === "table" ? addresses : [],
+      bgp: serves ? routes : [],
+      withheld: serves ? [] : routes,
+      table: serves && way === "table" ? vips : [],
       isStale: (address) => way === "table" && (vips.includes(address) || isAlone()),
     });
   }

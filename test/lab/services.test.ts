@@ -6,6 +6,7 @@ import { doctor } from "./lib/doctor.ts";
 import { now, sleep, until } from "./lib/index.ts";
 import { addressPool, ingressOf, kubeVipPools, namespace, service, services } from "./lib/services/index.ts";
 import { eventually, PATIENCE, sharedStage } from "./lib/services/stage.ts";
+import { fromMetallb } from "./routed-stories.ts";
 import * as story from "./services-stories.ts";
 
 const { FAMILIES, POOLS, requesting } = story;
@@ -175,4 +176,8 @@ test("two Services share an address on different ports and one is deleted: it is
   await visitor.page(address, 443);
   await api.delete(service("second"));
   await until(() => story.unanswered(stage, [address]), PATIENCE);
+});
+
+test("MetalLB's BGP objects: every eligible node advertises, and an API outage withdraws nothing", async () => {
+  await fromMetallb(await open());
 });

@@ -14,6 +14,8 @@ export type Part = "vip" | "services";
 
 export interface Offer {
   readonly bgp: readonly BgpRoute[];
+  /** Routes that a peer may have kept through a restart, and must lose even before the other part is known. */
+  readonly withheld?: readonly BgpRoute[];
   readonly table: readonly Ip[];
   /** Which of the routes that an earlier process left in the table should go. Asked once. */
   isStale?(address: Ip): boolean;
@@ -131,6 +133,7 @@ export class Router {
     this.#speaker.advertise(
       offers.flatMap(({ bgp }) => bgp),
       this.#isComplete(),
+      offers.flatMap(({ withheld = [] }) => withheld),
     );
     // A VIP that fails its check must lose a stale route now, and not when the Services are known.
     const isStale = !wasComplete && ((address: Ip): boolean => offers.some((each) => each.isStale?.(address) === true));

@@ -9,7 +9,9 @@ import type { Lab } from "../lab.ts";
 
 const CONNECTIONS = 16;
 const TIMEOUT_MS = 60_000;
-const PLURALS: Readonly<Record<string, string>> = { Endpoints: "endpoints" };
+const PLURALS: Readonly<Record<string, string>> = { Endpoints: "endpoints", Community: "communities" };
+
+export const pluralOf = (kind: string): string => PLURALS[kind] ?? `${kind.toLowerCase()}s`;
 
 /** Enough of an object to find it. */
 export interface Resource {
@@ -21,7 +23,7 @@ export interface Resource {
 
 function collectionOf({ apiVersion, kind, metadata: { namespace } }: Resource): string {
   const group = apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`;
-  return `${group}${namespace ? `/namespaces/${namespace}` : ""}/${PLURALS[kind] ?? `${kind.toLowerCase()}s`}`;
+  return `${group}${namespace ? `/namespaces/${namespace}` : ""}/${pluralOf(kind)}`;
 }
 
 const pathOf = (resource: Resource): string => `${collectionOf(resource)}/${resource.metadata.name}`;

@@ -36,7 +36,7 @@ const AUDIT_POLICY = {
 export interface ServiceLabOptions {
   /** False leaves out the controller manager, kube-proxy and the pods: addresses answer, and serve no page. */
   readonly traffic?: boolean;
-  /** Defines MetalLB's IPAddressPool and L2Advertisement. */
+  /** Defines the kinds of MetalLB's that buoy reads. */
   readonly metallb?: boolean;
 }
 

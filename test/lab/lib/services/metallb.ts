@@ -2,20 +2,23 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { until } from "../wait.ts";
-import type { Api, Resource } from "./api.ts";
-import { METALLB, namespace } from "./objects.ts";
+import { type Api, pluralOf, type Resource } from "./api.ts";
+import { METALLB, metallbVersion, namespace } from "./objects.ts";
 
-const KINDS = ["IPAddressPool", "L2Advertisement"];
-const pluralOf = (kind: string): string => `${kind.toLowerCase()}s`;
+const KINDS = ["IPAddressPool", "L2Advertisement", "BGPPeer", "BGPAdvertisement", "BFDProfile", "Community"];
 
 export const METALLB_COLLECTIONS = KINDS.map(
-  (kind) => `/apis/metallb.io/v1beta1/namespaces/${METALLB}/${pluralOf(kind)}`,
+  (kind) => `/apis/${metallbVersion(kind)}/namespaces/${METALLB}/${pluralOf(kind)}`,
 );
 
 /** MetalLB's own from the folder in BUOY_METALLB_CRDS, else one that accepts any fields and fills in no default. */
 async function definition(kind: string): Promise<Resource> {
   const [plural, folder] = [pluralOf(kind), process.env.BUOY_METALLB_CRDS];
-  if (folder) return parse(await readFile(join(folder, `metallb.io_${plural}.yaml`), "utf8"));
+  if (folder) {
+    const real = parse(await readFile(join(folder, `metallb.io_${plural}.yaml`), "utf8"));
+    // The lab has no webhook to convert between versions.
+    return { ...real, spec: { ...real.spec, conversion: undefined } };
+  }
   const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
   return {
     apiVersion: "apiextensions.k8s.io/v1",
@@ -25,12 +28,12 @@ async function definition(kind: string): Promise<Resource> {
       group: "metallb.io",
       scope: "Namespaced",
       names: { kind, plural },
-      versions: [{ name: "v1beta1", served: true, storage: true, schema }],
+      versions: [{ name: metallbVersion(kind).split("/")[1], served: true, storage: true, schema }],
     },
   };
 }
 
-/** The two kinds that describe pools, and their namespace. No webhook and no controller. */
+/** The kinds that buoy reads, and their namespace. No webhook and no controller. */
 export async function defineMetallb(api: Api): Promise<void> {
   await api.apply(namespace(METALLB), ...(await Promise.all(KINDS.map(definition))));
   for (const collection of METALLB_COLLECTIONS) await until(() => api.list(collection), { what: collection });

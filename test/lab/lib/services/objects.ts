@@ -102,8 +102,10 @@ export function kubeVipPools(data: Readonly<Record<string, string | null>> = {})
   return { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "kubevip", namespace: "kube-system" }, data };
 }
 
-function metallb(kind: string, name: string, spec: object, labels?: Labels): Resource {
-  return { apiVersion: "metallb.io/v1beta1", kind, metadata: { name, namespace: METALLB, labels }, spec };
+export const metallbVersion = (kind: string): string => `metallb.io/${kind === "BGPPeer" ? "v1beta2" : "v1beta1"}`;
+
+export function metallb(kind: string, name: string, spec: object, labels?: Labels): Resource {
+  return { apiVersion: metallbVersion(kind), kind, metadata: { name, namespace: METALLB, labels }, spec };
 }
 
 export function addressPool(name: string, addresses: readonly string[], spec: object = {}, labels?: Labels): Resource {
