@@ -9,6 +9,7 @@ import { pause } from "../kube/waiting.ts";
 import type { Rtnetlink } from "../linux/rtnetlink.ts";
 import { DEGRADED_MS, judgeFitness, UNCHECKED } from "../plan/fitness.ts";
 import { Drains } from "../plan/ownership/drains.ts";
+import { lackOfSession } from "../plan/services/routed/routes.ts";
 import type { Drain } from "../proto/hello.ts";
 import { findDaemons } from "./control.ts";
 import type { Kubernetes } from "./kubernetes.ts";
@@ -234,14 +235,12 @@ export class RoutedVip {
         routing.way === "table" ? `has its route in table ${routing.table.id}` : `advertises it to ${told.join(", ")}`;
       return standing("holding", "routed", `this node is well, and ${where}`);
     }
-    const cause = fault ?? router.warnings[0];
-    const lack = `no session carries IPv${familyOf(address)}`;
-    return standing(
-      "blocked",
-      "no-route",
-      cause?.message ?? lack,
-      cause?.fix ?? "Add a peer of that family, or turn both families on at both ends.",
-    );
+    const { peers, warnings } = router;
+    if (peers.some(({ state, lastError }) => state !== "established" && !lastError))
+      return standing("listening", "listening", "a BGP session is being opened");
+    const { message, fix } =
+      fault ?? (peers.length === 0 ? warnings[0] : undefined) ?? lackOfSession(sessions, address);
+    return standing("blocked", "no-route", message, fix);
   }
 
   #tell(): void {

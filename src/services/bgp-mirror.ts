@@ -94,7 +94,10 @@ export class BgpMirror {
     };
     const found = readPeers(objects, this.#lastPeers);
     this.#lastPeers = found.peers;
-    return found;
+    const flawed = this.adverts.flatMap(({ problem }, index) =>
+      problem ? { ...problem, id: `${problem.id}-${index}` } : [],
+    );
+    return { ...found, problems: [...found.problems, ...flawed] };
   }
 
   async stop(): Promise<void> {

@@ -43,7 +43,7 @@ test("every well node advertises the VIP, and stops when its server fails, it is
   await rack.leads(ROUTED[6], nodes);
   await daemons[2].stop();
   await rack.leads(ROUTED[4], [a, b]);
-  expect((await idle.ended).how).toBe("ECONNRESET");
+  expect((await idle.ended()).how).toBe("ECONNRESET");
   expect(await c.holds(ROUTED[4])).toBe(false);
 });
 

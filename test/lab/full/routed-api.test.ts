@@ -20,14 +20,19 @@ test("real API servers behind a router: a route follows its server, and an etcd 
 
   await cluster.start();
   await rack.leads(VIP, [a, b]);
-  await cluster.grantAdmin();
+  await until(() => daemons.every((daemon) => /cannot follow the control-plane/.test(daemon.output())), {
+    withinMs: 60_000,
+  });
   for (const { name, ipv4: address } of [a, b]) {
     const metadata = { name, labels: { "node-role.kubernetes.io/control-plane": "" } };
     const node = { metadata, status: { addresses: [{ type: "InternalIP", address }] } };
     expect((await cluster.api(a).request("POST", "/api/v1/nodes", node)).status).toBe(201);
   }
-  for (let count = 0; count < 4; count++) expect(await cluster.kubectl(client, ["get", "nodes"])).toMatch(/^b /m);
-  for (const daemon of daemons) await until(() => /can follow|following/.test(daemon.output()), { withinMs: 60_000 });
+  await cluster.grantAdmin();
+  for (let count = 0; count < 4; count++)
+    expect((await cluster.kubectl(client, ["get", "nodes"])).stdout).toMatch(/^b /m);
+  const knowsNodes = (daemon) => /following the control-plane nodes again/.test(daemon.output());
+  await until(() => daemons.every(knowsNodes), { withinMs: 90_000 });
 
   cluster.etcd(store).freeze();
   await stays(async () => (await rack.router.nextHops(prefixOf(VIP))).length === 2, 15_000);
@@ -42,5 +47,5 @@ test("real API servers behind a router: a route follows its server, and an etcd 
 
   cluster.api(b).freeze();
   await rack.leads(VIP, [a]);
-  expect(await cluster.kubectl(client, ["get", "nodes"])).toMatch(/^b /m);
+  expect((await cluster.kubectl(client, ["get", "nodes"])).stdout).toMatch(/^b /m);
 });

@@ -105,7 +105,7 @@ export function routersOf(demand: Demand, terrain: Terrain, reaches: ReadonlyMap
     const terms = termsFor(demand, node, terrain);
     if (typeof terms === "string") refused.set(terms, [...(refused.get(terms) ?? []), node]);
     else if (route === "bgp" ? carries(reach, address, terms) : !reach.fault) nodes.push(node);
-    else cutOff ??= PROBLEMS.noRoute(address, node, reach.fault ?? lackOfSession(reach, address));
+    else cutOff ??= PROBLEMS.noRoute(address, node, reach.fault ?? lackOfSession(reach.sessions, address));
   }
   const [first, ...rest] = nodes.sort();
   return first === undefined ? { nodes: [], problem: cutOff ?? refusal(demand, refused) } : { nodes: [first, ...rest] };
@@ -118,7 +118,7 @@ function carries({ sessions }: Reach, address: Ip, adverts: readonly BgpAdvert[]
   );
 }
 
-function lackOfSession({ sessions }: Reach, address: Ip): Omit<Problem, "id"> {
+export function lackOfSession(sessions: Reach["sessions"], address: Ip): Omit<Problem, "id"> {
   if (sessions.length === 0)
     return { message: "it has no BGP peer", fix: "Add --bgp-peer, or a BGPPeer whose nodeSelectors match the node." };
   return sessions.some(({ families }) => families.includes(familyOf(address)))
