@@ -104,7 +104,7 @@ test("a wrong AS and a wrong password are told in words, and a mended file appli
   await eventually(async () => expect((await b.cli(["status"])).stdout).toMatch(/password/));
   expect((await a.cli(["status"])).status).toBe(1);
   expect(await a.run("curl -s localhost:2112/metrics")).toContain(`buoy_bgp_session_up{peer="${TOR}"} 0`);
-  expect(await a.run("curl -s localhost:2112/readyz")).toBe("ok\n");
+  expect(await a.run("curl -s localhost:2112/readyz")).toBe("ok");
   await b.writeFile("/run/key", "\ufeffright\r\n");
   await rack.leads(VIP, [b]);
 });
