@@ -7,23 +7,32 @@ import { peerFor, siteOf } from "../plan/mesh/site.ts";
 import { paceOf, START, step } from "../plan/mesh/step.ts";
 import type { MeshConfig, MeshEvent, MeshState, Target } from "../plan/mesh/types.ts";
 import type { Explanation } from "../plan/ownership/explain.ts";
-import { hostEntry } from "../proto/wireguard.ts";
+import { hostEntry, type Peer } from "../proto/wireguard.ts";
 import type { MeshLink } from "./mesh-link.ts";
+import type { MeshPool } from "./mesh-pool.ts";
 import { LOOK_EVERY_MS, refusalOf } from "./mesh-tunnel.ts";
 
 export interface MeshDriverOptions {
-  readonly config: MeshConfig;
   readonly link: MeshLink;
+  readonly pool: MeshPool | undefined;
   readonly wireGuard: WireGuard;
   readonly vips: readonly Ip[];
   readonly port: number;
   readonly fenceSeconds: number;
+  config(): MeshConfig;
+  /** Brings the servers of `config` up to date with this reading of the table. False while too little is known. */
+  findServers(table: readonly Peer[]): boolean;
   /** Resolves to undefined for a pass, else to the fault. */
   check(server: Ip, timeoutMs: number): Promise<string | undefined>;
   onChange(): void;
   /** Something else had undone our work. */
   onMended(): void;
 }
+
+/** `keep` leaves the address to another daemon of this host, which will go on renewing it. */
+export type Parting = "withdraw" | "keep";
+
+type Part = "address" | "peers" | "pool";
 
 /** Joins the mesh's step function to sockets, timers, the link and WireGuard's table. */
 export class MeshDriver {
@@ -38,7 +47,7 @@ export class MeshDriver {
   #steerAgain = false;
   /** Where the VIP was last made to lead: a peer's key, or "self". */
   #way: string | undefined;
-  readonly #faults = new Map<"address" | "peers", Explanation>();
+  readonly #faults = new Map<Part, Explanation>();
 
   constructor(options: MeshDriverOptions) {
     this.#options = options;
@@ -51,36 +60,44 @@ export class MeshDriver {
   }
 
   get warnings(): Explanation[] {
-    const { link } = this.#options;
-    const fault = link.holds ? this.#faults.get("peers") : undefined;
-    return [...link.warnings, ...(fault ? [fault] : [])];
+    const { link, pool } = this.#options;
+    const faults = [link.holds ? this.#faults.get("peers") : undefined, this.#faults.get("pool")];
+    return [...link.warnings, ...(pool?.warnings ?? []), ...faults.filter((fault) => fault !== undefined)];
   }
 
   /** The entry and the route outlast it, so that a restart costs this host's clients nothing. */
-  async run(stopping: Promise<void>): Promise<void> {
+  async run(stopping: Promise<Parting>): Promise<void> {
     const failed = new Promise<never>((_, reject) => {
       this.#fail = reject;
     });
     this.#running = true;
+    this.state = START;
+    this.#way = undefined;
+    let parting: Parting = "withdraw";
     const watch = watchNetwork({ onChange: (change) => this.#changed(change), onError: this.#fail });
     const everyMs = Math.min(LOOK_EVERY_MS, (this.#options.fenceSeconds * 1000) / 4);
     const looking = setInterval(() => this.#reconcile(), everyMs);
     try {
       this.#reconcile();
-      await Promise.race([stopping, failed]);
+      parting = await Promise.race([stopping, failed]);
     } finally {
       this.#running = false;
       clearInterval(looking);
       clearTimeout(this.#timer);
       watch.close();
-      await this.#leave();
+      await (parting === "keep" ? this.#steering : this.#leave());
     }
+  }
+
+  /** For news that no event of the driver's own tells of. */
+  look(): void {
+    this.#reconcile();
   }
 
   /** A server's own clients are sent on to another server. */
   async #leave(): Promise<void> {
-    const { config, link } = this.#options;
-    const next = link.holds ? alternatives(config, this.state, performance.now())[0] : undefined;
+    const { config, link, pool, wireGuard } = this.#options;
+    const next = link.holds ? alternatives(config(), this.state, performance.now())[0] : undefined;
     link.read();
     link.withdraw();
     await this.#steering;
@@ -88,7 +105,8 @@ export class MeshDriver {
     if (!peer || link.obstacle) return;
     try {
       link.route();
-      await this.#options.wireGuard.allow(link.link, peer, link.usable.map(hostEntry));
+      await wireGuard.allow(link.link, peer, link.usable.map(hostEntry));
+      if (pool) await this.#steerPool(await wireGuard.peers(link.link), peer);
     } catch (error) {
       this.#note("peers", error);
     }
@@ -99,7 +117,7 @@ export class MeshDriver {
     const now = performance.now();
     const before = this.state;
     if (now - before.wakeAt > LOOK_EVERY_MS) this.stalledAt = now;
-    const { state, effects } = step(this.#options.config, before, event, now);
+    const { state, effects } = step(this.#options.config(), before, event, now);
     this.state = state;
     clearTimeout(this.#timer);
     if (Number.isFinite(state.wakeAt))
@@ -113,7 +131,7 @@ export class MeshDriver {
 
   async #try(target: Target, triedAt: number): Promise<void> {
     const { config, port, check } = this.#options;
-    const timeoutMs = paceOf(config, target).silenceMs;
+    const timeoutMs = paceOf(config(), target).silenceMs;
     const fault = await (target === "vip" ? tryPort(this.#vip(), port, timeoutMs) : check(target, timeoutMs));
     this.#send({ kind: "answer", target, triedAt, fault });
   }
@@ -123,7 +141,7 @@ export class MeshDriver {
     const { config, link, vips } = this.#options;
     const { usable } = link;
     const [vip] = [
-      ...usable.filter((each) => config.servers.some((s) => familyOf(s) === familyOf(each))),
+      ...usable.filter((each) => config().servers.some((s) => familyOf(s) === familyOf(each))),
       ...usable,
       ...vips,
     ];
@@ -179,20 +197,33 @@ export class MeshDriver {
   }
 
   async #steer(): Promise<void> {
-    const { config, link, wireGuard } = this.#options;
+    const { config, link, wireGuard, findServers } = this.#options;
     if (link.obstacle) return;
     const seen = link.link;
     const table = await wireGuard.peers(seen);
-    if (link.obstacle || link.link.index !== seen.index || !this.#running) return;
-    const site = siteOf(config, { table, self: link.self, vip: this.#vip(), holds: link.holds });
+    if (link.obstacle || link.link.index !== seen.index || !this.#running || !findServers(table)) return;
+    const site = siteOf(config(), { table, self: link.self, vip: this.#vip(), holds: link.holds });
     this.#send({ kind: "site", site });
     const server = this.state.choice?.server;
     const peer = server && site.peers.get(server);
-    if (!server || !peer) return;
-    const routed = link.route();
-    const astray = link.usable.filter((vip) => peerFor(table, vip) !== peer);
-    if (astray.length > 0) await wireGuard.allow(seen, peer, astray.map(hostEntry));
-    if (server === this.state.choice?.server) this.#arrived(server, peer, routed || astray.length > 0);
+    if (server && peer) {
+      const routed = link.route();
+      const astray = link.usable.filter((vip) => peerFor(table, vip) !== peer);
+      await wireGuard.allow(seen, peer, astray.map(hostEntry));
+      if (server === this.state.choice?.server) this.#arrived(server, peer, routed || astray.length > 0);
+    }
+    if (server) await this.#steerPool(table, peer);
+  }
+
+  async #steerPool(table: readonly Peer[], peer: string | undefined): Promise<void> {
+    const { link, pool, wireGuard } = this.#options;
+    try {
+      const astray = pool?.tend(link, table, peer) ?? [];
+      if (peer) await wireGuard.allow(link.link, peer, astray);
+      this.#faults.delete("pool");
+    } catch (error) {
+      this.#note("pool", error);
+    }
   }
 
   #arrived(server: Ip, way: string, changed: boolean): void {
@@ -205,7 +236,7 @@ export class MeshDriver {
     if (changed || !this.state.vip) this.#send({ kind: "pointed", server, changed });
   }
 
-  #note(part: "address" | "peers", error: unknown): void {
+  #note(part: Part, error: unknown): void {
     const refusal = refusalOf(error, this.#options.link.link.name);
     if (refusal) this.#faults.set(part, refusal);
     else this.#fail(error);

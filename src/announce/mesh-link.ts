@@ -1,4 +1,4 @@
-import { familyOf, hostPrefix, type Ip } from "../base/address.ts";
+import { type Family, familyOf, hostPrefix, type Ip } from "../base/address.ts";
 import { messageOf, OperatorError } from "../base/errors.ts";
 import type { Address, Link } from "../base/network.ts";
 import { openConnections } from "../linux/connections.ts";
@@ -14,7 +14,7 @@ export interface MeshLinkOptions {
   readonly netlink: Rtnetlink;
   readonly link: Link;
   readonly vips: readonly Ip[];
-  readonly servers: readonly Ip[];
+  servers(): readonly Ip[];
   readonly fenceSeconds: number;
 }
 
@@ -42,11 +42,20 @@ export class MeshLink {
     return this.#exists;
   }
 
-  /** Those of a family in which the link has an address of its own. Alone, a VIP would be taken for that address. */
+  /** This host's addresses in the tunnel. */
+  get own(): Ip[] {
+    return ownAddresses(this.#addresses, this.#options.vips).map(({ ip }) => ip);
+  }
+
+  /** Those in which this host has an address that its peers know. */
+  get families(): Family[] {
+    return [...(this.self ? [this.self] : []), ...this.own].map(familyOf);
+  }
+
+  /** The VIPs of those families. Alone, a VIP would be taken for the link's own address. */
   get usable(): Ip[] {
-    const { vips } = this.#options;
-    const own = [this.self, ...ownAddresses(this.#addresses, vips).map(({ ip }) => ip)];
-    return vips.filter((vip) => own.some((ip) => ip && familyOf(ip) === familyOf(vip)));
+    const { families } = this;
+    return this.#options.vips.filter((vip) => families.includes(familyOf(vip)));
   }
 
   get holds(): boolean {
@@ -82,7 +91,8 @@ export class MeshLink {
   }
 
   read(): void {
-    const { netlink, servers } = this.#options;
+    const { netlink } = this.#options;
+    const servers = this.#options.servers();
     const link = findAgain(this.link, netlink);
     this.#exists = link !== undefined;
     this.link = link ?? this.link;

@@ -9,6 +9,7 @@ export interface Origin {
 }
 
 export interface Merged {
+  readonly mode: Mode;
   readonly values: Values;
   /** For each setting that the user gave. */
   readonly origins: Partial<Record<Name, Origin>>;
@@ -34,7 +35,7 @@ export function merge(layers: readonly Layer[], mode: Mode, report: Report): Mer
       values[name] ??= report.take({ kind: "default", name: `default of --${name}` }, setting.type.parse(fallback));
     }
   }
-  return { values: values as Values, origins, refused };
+  return { mode, values: values as Values, origins, refused };
 }
 
 export function sourceOf({ origins }: Merged, name: Name): Source {

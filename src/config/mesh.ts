@@ -1,10 +1,9 @@
+import { contains, formatRange } from "../base/range.ts";
 import { type Merged, sourceOf } from "./merge.ts";
 import type { Report } from "./report.ts";
-import type { Mode, Name } from "./schema.ts";
-import { wantsServices } from "./services.ts";
-import type { MeshSettings } from "./settings.ts";
+import type { Name } from "./schema.ts";
+import type { Election, Settings } from "./settings.ts";
 
-const ELECTING: readonly Name[] = ["election", "kubeconfig"];
 const IDLE: readonly Name[] = [
   "allow-unnumbered",
   "announce-every",
@@ -12,35 +11,49 @@ const IDLE: readonly Name[] = [
   "cluster-name",
   "preference",
   "key-file",
+  "strict",
 ];
 
-export function resolveMesh(merged: Merged, mode: Mode, report: Report): MeshSettings | undefined {
-  const { values, origins, refused } = merged;
-  const { servers, port, vip } = values;
-  if (servers === undefined) return undefined;
+/** With servers and no credentials, --pool only says which prefixes go where the VIP goes. */
+export function poolFollowsVip({ mode, values, origins, refused }: Merged): boolean {
+  const isGiven = (name: Name): boolean => origins[name] !== undefined || refused.has(name);
+  const wantsApi = mode === "manager" || isGiven("kubeconfig") || isGiven("election");
+  return isGiven("servers") && isGiven("pool") && !(values.services ?? wantsApi);
+}
+
+export function resolveMesh(
+  merged: Merged,
+  { election, port }: { election: Election["kind"]; port: number | undefined },
+  report: Report,
+): Pick<Settings, "mesh" | "meshOnTunnel"> {
+  const { mode, values, origins, refused } = merged;
+  const { servers, vip } = values;
   const source = sourceOf(merged, "servers");
-  if (mode === "manager" || wantsServices(merged)) {
-    const what = mode === "manager" ? "buoy manager does" : "Services do";
-    report.error(
-      source,
-      `${what} not cross a WireGuard mesh`,
-      "Give the VIP a buoy run --servers of its own, on every peer.",
-    );
-    return undefined;
+  if (servers === undefined || vip === undefined) {
+    if (servers && values.services) report.warn(source, "it has no effect without a VIP", "Remove it, or add --vip.");
+    const isOpen = vip !== undefined && election === "kubernetes" && port !== undefined;
+    return {
+      mesh: undefined,
+      meshOnTunnel: isOpen ? { servers: undefined, port, pools: [], yields: true } : undefined,
+    };
   }
-  for (const name of ELECTING.filter((each) => origins[each] && !refused.has(each)))
-    report.error(
-      sourceOf(merged, name),
-      "a mesh has no election, and needs no credentials",
-      "Remove it, or --servers.",
-    );
-  for (const name of IDLE.filter((each) => origins[each]))
+  if (values.election === "link")
+    report.error(sourceOf(merged, "election"), "a mesh has no election", "Remove it, or --servers.");
+  // kube-vip's manifests carry such settings whatever the link.
+  for (const name of IDLE.filter((each) => origins[each] && (mode === "run" || each === "strict")))
     report.warn(sourceOf(merged, name), "it has no effect on a mesh", "Remove it.");
-  const both = servers.find((server) => vip?.includes(server));
+  const both = servers.find((server) => vip.includes(server));
   if (both) report.error(source, `${both} is the VIP`, "Give the servers' own addresses, and a VIP that no host has.");
   if (values.check === "none")
     report.error(sourceOf(merged, "check"), "on a mesh, only a check shows which server is alive", "Remove it.");
   if (port === undefined && !refused.has("port") && values.check !== "tcp")
     report.error(source, "the servers have no port to be checked on", "Add --port, such as --port 6443.");
-  return port === undefined ? undefined : { servers, port };
+  const pools = poolFollowsVip(merged) ? (values.pool ?? []).flatMap(({ ranges }) => ranges) : [];
+  for (const pool of pools) {
+    const inside = servers.find((server) => contains(pool, server));
+    const fix = "Give only the range that the Services' addresses come from.";
+    if (inside) report.error(sourceOf(merged, "pool"), `${formatRange(pool)} holds the server ${inside}`, fix);
+  }
+  const mesh = port === undefined ? undefined : { servers, port, pools, yields: mode === "manager" };
+  return { mesh, meshOnTunnel: undefined };
 }

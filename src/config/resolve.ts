@@ -36,7 +36,7 @@ export function resolve(
       report,
     ),
     routing: resolveRouting(merged, mode, extras.routing, report),
-    mesh: resolveMesh(merged, mode, report),
+    ...resolveMesh(merged, { election: kind, port }, report),
     interface: values.interface,
     allowUnnumbered: values["allow-unnumbered"],
     leftoverPrefixes: extras.leftoverPrefixes,

@@ -1,4 +1,5 @@
 import { type Merged, sourceOf } from "./merge.ts";
+import { poolFollowsVip } from "./mesh.ts";
 import type { Report } from "./report.ts";
 import { type Mode, SETTINGS } from "./schema.ts";
 import type { Election, ServiceSettings, Way } from "./settings.ts";
@@ -7,7 +8,9 @@ export const PLACER_LEASE = "plndr-svcs-lock";
 export const CLOUD_PROVIDER_LEASE = "kube-vip-cloud-controller";
 
 /** A refused value counts as yes, which draws no complaint about a missing VIP. */
-export function wantsServices({ values, refused }: Merged): boolean {
+export function wantsServices(merged: Merged): boolean {
+  const { values, refused } = merged;
+  if (poolFollowsVip(merged)) return false;
   return values.services ?? (values.pool !== undefined || refused.has("pool") || refused.has("services"));
 }
 
@@ -26,7 +29,7 @@ export function resolveServices(
   if (!wantsServices(merged)) {
     // kube-vip's manifests carry these whether or not they serve Services.
     for (const [name, { group }] of mode === "run" ? SETTINGS : [])
-      if (group === "Services" && name !== "services" && origins[name])
+      if (group === "Services" && name !== "services" && origins[name] && !(name === "pool" && poolFollowsVip(merged)))
         report.warn(sourceOf(merged, name), "it has no effect while Services are off", "Add --services, or remove it.");
     return undefined;
   }

@@ -10,6 +10,8 @@ export interface Settings {
   readonly services: ServiceSettings | undefined;
   /** The VIP is on a WireGuard mesh, and no election is held. */
   readonly mesh: MeshSettings | undefined;
+  /** What `mesh` becomes if the VIP's link turns out to be WireGuard's. */
+  readonly meshOnTunnel: MeshSettings | undefined;
   readonly routing: RoutingSettings;
   readonly interface: string | undefined;
   /** Hold the VIP although the link has no address of its own in that family. */
@@ -79,8 +81,13 @@ export interface CheckPace {
 }
 
 export interface MeshSettings {
-  readonly servers: readonly Ip[];
+  /** Undefined where they are to be found. */
+  readonly servers: readonly Ip[] | undefined;
   readonly port: number;
+  /** Ranges that lead wherever the VIP does. */
+  readonly pools: readonly Range[];
+  /** The VIP is left to a `buoy run --servers` that has it on this host. */
+  readonly yields: boolean;
 }
 
 /** Which Services, pools and nodes are buoy's. The placer publishes it, so that `buoy status` reads the same. */

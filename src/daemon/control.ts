@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { connect, createServer, type Server, type Socket } from "node:net";
 import * as z from "zod/mini";
+import type { Ip } from "../base/address.ts";
 import { OperatorError, UsageError } from "../base/errors.ts";
 import type { AddressStatus } from "../elect/status.ts";
 import { parseJson } from "../kube/json.ts";
@@ -34,6 +35,8 @@ export interface Answer {
   /** The placer's Lease, if it announces Services. */
   readonly group?: string;
   readonly peers?: readonly PeerStatus[];
+  /** VIPs on a mesh that it leaves to a `buoy run --servers` of this host, and takes over when that one goes. */
+  readonly yields?: readonly Ip[];
   readonly services?: ServicesStatus;
   readonly moves?: readonly { readonly address: string; readonly to: string }[];
 }

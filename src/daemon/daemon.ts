@@ -25,7 +25,7 @@ function metricsOf(parts: Parts, node: string, version: string): string {
   return renderMetrics({
     version,
     node,
-    addresses: statusOf(parts),
+    addresses: mesh?.relayed ?? statusOf(parts),
     ...((vip ?? mesh ?? routed)?.narrator.counts ?? { acquired: 0, lost: [] }),
     tallies: [vip?.elector.wire.tally, announcer?.wire.tally].filter((tally) => tally !== undefined),
     requests: kubernetes?.client.stats.requests ?? {},
@@ -35,13 +35,13 @@ function metricsOf(parts: Parts, node: string, version: string): string {
 }
 
 /** Runs until SIGTERM or SIGINT. Everything that can refuse the start comes before the first change to the host. */
-export async function runDaemon(settings: Settings, log: Log, version: string): Promise<void> {
+export async function runDaemon(given: Settings, log: Log, version: string): Promise<void> {
   let fail = (_error: unknown): void => {};
   const failed = new Promise<never>((_, reject) => {
     fail = reject;
   });
-  const parts = await assemble(settings, log, fail);
-  const { keyFile, kubernetes, vip, mesh, routed, router, services, cluster } = parts;
+  const parts = await assemble(given, log, fail);
+  const { settings, keyFile, kubernetes, vip, mesh, routed, router, services, cluster } = parts;
   const plan = [...(vip?.plan ?? routed?.plan ?? (await mesh?.plan()) ?? []), ...parts.plan];
   if (settings.dryRun) {
     process.stdout.write(`${[...plan.map(printable), "dry run: nothing was changed"].join("\n")}\n`);
@@ -55,11 +55,12 @@ export async function runDaemon(settings: Settings, log: Log, version: string): 
   for (const line of plan) log("info", line);
   const status = (): AddressStatus[] => statusOf(parts);
   const control = await serveControl((request) =>
-    obey(request, { elector: vip?.elector, routed, router, status, services, log }),
+    obey(request, { elector: vip?.elector, mesh, routed, router, status, services, log }),
   );
   const metrics = (): string => metricsOf(parts, settings.nodeName, version);
   const servers = settings.listen.map((where) => serveHttp(where, { log, status, metrics }));
-  const ownAddresses = (): readonly Ip[] => vip?.elector.link.own ?? routed?.own ?? services?.member?.host.own ?? [];
+  const ownAddresses = (): readonly Ip[] =>
+    vip?.elector.link.own ?? mesh?.own ?? routed?.own ?? services?.member?.host.own ?? [];
   let keptAt = performance.now();
   const housekeeping = setInterval(() => {
     // A replacement may have been started while we were frozen.

@@ -4,7 +4,7 @@ import type { KubernetesElection, Settings } from "../config/settings.ts";
 import { KubeClient } from "../kube/client.ts";
 import { CredentialSource } from "../kube/credentials.ts";
 import { LeaseApi } from "../kube/lease.ts";
-import { followControlPlane } from "../kube/nodes.ts";
+import { type ControlPlaneNode, followControlPlane } from "../kube/nodes.ts";
 
 const OTHERS_TIMEOUT_MS = 1000;
 
@@ -14,11 +14,12 @@ export class Kubernetes {
   readonly leaseApi: LeaseApi;
   /** For the Leases. */
   readonly namespace: string;
+  /** Undefined until the API has been heard. */
+  controlPlane: readonly ControlPlaneNode[] | undefined;
   readonly #settings: Settings;
   readonly #credentials: CredentialSource;
   #own: readonly Ip[] = [];
   #others: readonly Ip[] = [];
-  #knowsNodes = false;
 
   constructor(settings: Settings, election: KubernetesElection, log: Log) {
     const credentials = new CredentialSource({ kubeconfig: election.kubeconfig, env: process.env });
@@ -42,7 +43,7 @@ export class Kubernetes {
 
   /** False where the control plane is unknown, since a well server may be among it. */
   async areOthersUnwell(signal: AbortSignal): Promise<boolean> {
-    return this.#knowsNodes && !(await this.client.isAnotherReady(OTHERS_TIMEOUT_MS, signal));
+    return Boolean(this.controlPlane?.length) && !(await this.client.isAnotherReady(OTHERS_TIMEOUT_MS, signal));
   }
 
   /** Learns the other API servers until `signal` fires. */
@@ -51,7 +52,7 @@ export class Kubernetes {
     await followControlPlane(
       this.client,
       (nodes) => {
-        this.#knowsNodes = nodes.length > 0;
+        this.controlPlane = nodes;
         this.#others = nodes
           .flatMap(({ name, addresses }) => (name === nodeName ? [] : addresses))
           .filter((ip) => !vips.includes(ip));

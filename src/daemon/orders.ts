@@ -6,10 +6,12 @@ import type { Elector } from "../elect/elector.ts";
 import type { AddressStatus } from "../elect/status.ts";
 import type { Services } from "../services/services.ts";
 import type { Answer, ControlRequest } from "./control.ts";
+import type { Mesh } from "./mesh.ts";
 import type { RoutedVip } from "./routed-vip.ts";
 
 interface Staff {
   readonly elector: Elector | undefined;
+  readonly mesh: Mesh | undefined;
   readonly routed: RoutedVip | undefined;
   readonly router: Router | undefined;
   readonly services: Services | undefined;
@@ -18,13 +20,13 @@ interface Staff {
 }
 
 /** Carries out a request from the local socket. An OperatorError goes back to whoever asked. */
-export function obey(request: ControlRequest, { elector, routed, router, services, log, status }: Staff): Answer {
+export function obey(request: ControlRequest, { elector, mesh, routed, router, services, log, status }: Staff): Answer {
   const answer = (more: Omit<Answer, "addresses"> = {}): Answer => ({ addresses: status(), ...more });
   const moving = (orders: ReadonlyMap<string, { readonly holder: string }> | undefined): Answer =>
     answer({ moves: Array.from(orders ?? [], ([address, { holder }]) => ({ address, to: holder })) });
   switch (request.command) {
     case "status":
-      return answer({ group: services?.member && services.group, peers: router?.peers });
+      return answer({ group: services?.member && services.group, peers: router?.peers, yields: mesh?.yields });
     case "services":
       return answer({ services: services?.status() });
     case "move":

@@ -1,14 +1,13 @@
 import type { Router } from "../announce/routes/router.ts";
 import type { Log } from "../base/log.ts";
-import type { Link } from "../base/network.ts";
-import { ipFromNumber } from "../base/range.ts";
-import type { ServiceSettings, Settings } from "../config/settings.ts";
-import { openRtnetlink, type Rtnetlink } from "../linux/rtnetlink.ts";
+import type { Settings } from "../config/settings.ts";
+import { openRtnetlink } from "../linux/rtnetlink.ts";
 import type { Services } from "../services/services.ts";
 import { KeyFile } from "./key-file.ts";
 import { Kubernetes } from "./kubernetes.ts";
 import { limited } from "./logger.ts";
-import type { Mesh } from "./mesh.ts";
+import type { Mesh, MeshTools } from "./mesh.ts";
+import { fitToTunnels } from "./mesh-settings.ts";
 import type { RoutedVip } from "./routed-vip.ts";
 import { describePeers, describeServices } from "./survey.ts";
 import { Vip } from "./vip.ts";
@@ -18,6 +17,8 @@ const SERVICE_LINES = { burst: 100, perSecond: 1 };
 
 /** At most one of `vip`, `mesh` and `routed` is there. */
 export interface Parts {
+  /** As they apply on this host. */
+  readonly settings: Settings;
   readonly keyFile: KeyFile | undefined;
   readonly kubernetes: Kubernetes | undefined;
   readonly vip: Vip | undefined;
@@ -32,13 +33,19 @@ export interface Parts {
 }
 
 /** Makes the parts that the settings call for, and loads the code of no other. It changes nothing on the host. */
-export async function assemble(settings: Settings, log: Log, onError: (error: unknown) => void): Promise<Parts> {
-  const { election, routing, vips } = settings;
+export async function assemble(given: Settings, log: Log, onError: (error: unknown) => void): Promise<Parts> {
   const netlink = openRtnetlink();
-  const keyFile = settings.keyFile === undefined || settings.mesh ? undefined : new KeyFile(settings.keyFile);
+  const { settings, tunnels } = fitToTunnels(given, netlink, log);
+  const { election, routing, vips } = settings;
+  const sendsNoFrames = settings.mesh && (!settings.services || tunnels.services);
+  const keyFile = settings.keyFile === undefined || sendsNoFrames ? undefined : new KeyFile(settings.keyFile);
   const kubernetes = election.kind === "kubernetes" ? new Kubernetes(settings, election, log) : undefined;
   const cluster = (): string | undefined => settings.clusterName ?? kubernetes?.clusterId;
-  const mesh = settings.mesh && new (await import("./mesh.ts")).Mesh(settings, settings.mesh, { netlink, log });
+  const controlPlane: MeshTools["controlPlane"] = () => kubernetes?.controlPlane;
+  const mesh =
+    settings.mesh &&
+    tunnels.vip &&
+    new (await import("./mesh.ts")).Mesh(settings, settings.mesh, { link: tunnels.vip, netlink, log, controlPlane });
   const way = vips.length === 0 || mesh ? undefined : routing.way;
   const vip = way === "link" ? new Vip(settings, { netlink, kubernetes, seal: keyFile?.newSeal(), log }) : undefined;
 
@@ -54,26 +61,24 @@ export async function assemble(settings: Settings, log: Log, onError: (error: un
       ? new (await import("./routed-vip.ts")).RoutedVip(settings, { netlink, router, kubernetes, log })
       : undefined;
 
-  const tunnel = announces ? await tunnelFor(settings, netlink) : undefined;
-  const served = settings.services && (tunnel ? onMesh(settings.services) : settings.services);
   const services =
-    served && kubernetes && election.kind === "kubernetes"
+    settings.services && kubernetes && election.kind === "kubernetes"
       ? new (await import("../services/services.ts")).Services({
           settings,
-          services: served,
+          services: settings.services,
           election,
           client: kubernetes.client,
           namespace: kubernetes.namespace,
           netlink,
           router: announces ? router : undefined,
-          tunnel,
+          tunnel: tunnels.services,
           seal: keyFile?.newSeal(),
           log: limited(log, SERVICE_LINES, settings.log.level),
           cluster,
           onDrains: (drains) => routed?.learnDrains(drains),
         })
       : undefined;
-  const plan = [...describeServices({ ...settings, services: served }, netlink), ...describePeers(routing)];
+  const plan = [...describeServices(settings, netlink), ...describePeers(routing)];
   const followPeers = async (signal: AbortSignal): Promise<void> => {
     if (!routing.annotated || !router || !kubernetes) return;
     const { followAnnotatedPeers } = await import("./annotated-peers.ts");
@@ -83,17 +88,5 @@ export async function assemble(settings: Settings, log: Log, onError: (error: un
       signal,
     );
   };
-  return { keyFile, kubernetes, vip, mesh, routed, router, services, plan, cluster, followPeers };
-}
-
-function onMesh(services: ServiceSettings): ServiceSettings {
-  return { ...services, scope: { ...services.scope, way: "mesh" } };
-}
-
-/** Neither ARP nor a route can steer WireGuard, whatever the settings ask for. */
-async function tunnelFor({ services, vips, interface: name }: Settings, netlink: Rtnetlink): Promise<Link | undefined> {
-  const firsts =
-    services?.pools.flatMap(({ ranges }) => ranges.map(({ first, family }) => ipFromNumber(first, family))) ?? [];
-  const { findTunnel } = await import("../announce/mesh-tunnel.ts");
-  return findTunnel(services?.link ?? name, firsts.length > 0 ? firsts : vips, netlink);
+  return { settings, keyFile, kubernetes, vip, mesh, routed, router, services, plan, cluster, followPeers };
 }

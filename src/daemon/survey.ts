@@ -6,6 +6,7 @@ import type { Rtnetlink } from "../linux/rtnetlink.ts";
 import { findLeftovers, type Leftover } from "../plan/leftover.ts";
 import { type ChosenLink, chooseLink } from "../plan/link.ts";
 import { askDaemon, findDaemons } from "./control.ts";
+import { meshRoleIn } from "./mesh-companion.ts";
 
 export interface Survey extends ChosenLink {
   readonly leftovers: readonly Leftover[];
@@ -25,7 +26,7 @@ export function surveyHost(settings: Settings, netlink: Rtnetlink): Survey {
 }
 
 /** Two daemons for one address on one host would take it from under each other. `own` is our socket, if we have one. */
-export async function refuseTwin({ vips, services }: Settings, own?: string): Promise<void> {
+export async function refuseTwin({ vips, services, mesh }: Settings, own?: string): Promise<void> {
   const all = await Promise.all(
     findDaemons()
       .filter((socket) => !own?.includes(socket))
@@ -40,11 +41,16 @@ export async function refuseTwin({ vips, services }: Settings, own?: string): Pr
   const lease = services?.role === "allocate" ? undefined : services?.lease.name;
   if (lease !== undefined && all.some((answer) => answer?.group?.endsWith(`/${lease}`)))
     throw new UsageError("another buoy on this host already announces these Services", { fix: "Stop that one first." });
+  // On a mesh, a manager and a `buoy run --servers` take turns.
+  const companion = mesh?.yields ? "leads" : "yields";
   const twin = all
-    .flatMap((answer) => answer?.addresses ?? [])
-    .find((status) => vips.includes(status.address) && status.reason !== "stopped");
-  if (twin)
-    throw new UsageError(`another buoy on this host already serves ${twin.address}`, { fix: "Stop that one first." });
+    .filter((answer) => !mesh || meshRoleIn(answer, vips) !== companion)
+    .flatMap((answer) => [
+      ...(answer?.addresses ?? []).flatMap(({ address, reason }) => (reason === "stopped" ? [] : address)),
+      ...(answer?.yields ?? []),
+    ])
+    .find((address) => vips.includes(address));
+  if (twin) throw new UsageError(`another buoy on this host already serves ${twin}`, { fix: "Stop that one first." });
 }
 
 export function describePlan(settings: Settings, { link, why, leftovers }: Survey): string[] {

@@ -42,12 +42,15 @@ export function chooseLink(vips: readonly Ip[], name: string | undefined, networ
     );
   }
   if (link.kind === "wireguard" || (link.kind === "tun" && link.mac === undefined)) {
-    const [what, lead] = link.kind === "tun" ? ["a tunnel", "If it is WireGuard, run"] : ["a WireGuard link", "Run"];
+    const [what, lead] =
+      link.kind === "tun"
+        ? ["a tunnel", "If it is a userspace WireGuard, mount /var/run/wireguard in a container, or run"]
+        : ["a WireGuard link", "Run"];
     const command = `buoy run --vip ${vips.join(",") || "ADDRESS"} --interface ${link.name} --port PORT --servers A,B,C`;
     throw new UsageError(
       `${link.name} (${why}) is ${what}, and has no ARP or neighbour discovery to move an address by`,
       {
-        fix: `${vips.length > 0 ? `${lead} this on every peer, with the servers' tunnel addresses: ${command}. Otherwise set` : "Services do not cross a tunnel. Set"} --interface (vip_interface) to ${candidates(network, vips)}.`,
+        fix: `${vips.length > 0 ? `${lead} this on every peer, with the servers' tunnel addresses: ${command}. Otherwise set` : "For a userspace WireGuard, mount /var/run/wireguard. Otherwise set"} --interface (vip_interface) to ${candidates(network, vips)}.`,
       },
     );
   }

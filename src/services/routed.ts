@@ -54,12 +54,22 @@ export class RoutedServices {
   readonly #options: RoutedOptions;
   readonly #plain: BgpAdvert;
   readonly #mesh: MeshServices | undefined;
+  #snapshot: Snapshot | undefined;
 
   constructor(options: RoutedOptions) {
     const { communities, localPref, lengths } = options.settings.routing;
     const { tunnel, settings } = options;
     this.#options = options;
-    this.#mesh = tunnel && new MeshServices({ ...options, link: tunnel, deadAfterMs: settings.deadAfterMs });
+    this.#mesh =
+      tunnel &&
+      new MeshServices({
+        ...options,
+        link: tunnel,
+        deadAfterMs: settings.deadAfterMs,
+        group: settings.services?.lease.name,
+        pools: () => this.#snapshot?.pools.all.flatMap(({ ranges }) => ranges) ?? [],
+        isNode: () => this.#snapshot?.nodes.has(settings.nodeName) ?? true,
+      });
     this.#plain = {
       nodeSelectors: [],
       serviceSelectors: [],
@@ -95,6 +105,7 @@ export class RoutedServices {
     const learnt = bgp.peersFor(snapshot.nodes.get(node)?.labels ?? { "kubernetes.io/hostname": node });
     const isOthers = (address: Ip): boolean =>
       apis.has(address) || snapshot.services.some(({ ingress }) => ingress.includes(address));
+    this.#snapshot = snapshot;
     this.#mesh?.want(meshDemands(demands, node, this.#roll(roll).living, terrain));
     router.offer("services", {
       bgp: bgpRoutes(demands, node, terrain, this.#plain),

@@ -88,8 +88,24 @@ export class Tunnels {
     await host.run(script.join("\n"), { input: [...own, ...peers, ""].join("\n") });
   }
 
+  /** The real `wg-quick`, with the keys and peers that `up` gave the host. Without the module, it runs wireguard-go. */
+  async quick(host: Host, verb: "up" | "down"): Promise<void> {
+    const addresses = `Address = ${this.address(host)}/24, ${this.address(host, 6)}/64`;
+    const script = [
+      "umask 077; mkdir -p /run/quick",
+      `sed '1a ${addresses}' /run/wg0.conf >/run/quick/wg0.conf`,
+      `wg-quick ${verb} /run/quick/wg0.conf >/run/quick/log 2>&1 || { cat /run/quick/log; false; }`,
+    ];
+    await host.run(script.join("\n"));
+    if (verb === "down") await this.#closed(host);
+  }
+
   async down(host: Host): Promise<void> {
     await host.run("ip link del wg0");
+    await this.#closed(host);
+  }
+
+  async #closed(host: Host): Promise<void> {
     await until(async () => (await host.attempt("test -e /run/wireguard/wg0.sock")).status !== 0);
   }
 

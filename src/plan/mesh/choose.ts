@@ -57,7 +57,7 @@ export function choose(config: MeshConfig, state: MeshState, now: Time): Choice 
     // A connection through the VIP is the same check, and may be a fresher one.
     const passedSince = vip?.verdict === "well" && vip.passedAt > (tracks.get(left)?.waitingSince ?? 0);
     if (!config.byUrl && left !== self && passedSince && !isBehindHub(site, left)) return choice;
-    const fault = tracks.get(left)?.fault ?? "no peer lists it";
+    const fault = tracks.get(left)?.fault ?? "no peer lists it, or it is a server no longer";
     const [server] = survivors(tracks.get(left));
     return server ? { server, cause: { code: "unwell", left, fault } } : choice;
   }

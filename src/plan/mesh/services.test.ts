@@ -172,6 +172,6 @@ test("whatever is asked for, the user's entries stay, and nothing of ours outlas
       }
       expect(Object.fromEntries(world.want({}).entries)).toEqual(USERS);
     }),
-    QUICK,
+    { ...QUICK, numRuns: 60 },
   );
 });

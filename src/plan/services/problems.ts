@@ -1,12 +1,8 @@
 import { type Family, familyOf, type Ip, type Mac } from "../../base/address.ts";
+import { listed } from "../../base/text.ts";
 import type { Pool, Problem } from "./types.ts";
 
-const NAMES_SHOWN = 5;
-
-export function listed(names: readonly string[]): string {
-  const more = names.length - NAMES_SHOWN;
-  return `${names.slice(0, NAMES_SHOWN).join(", ")}${more > 0 ? ` and ${more} more` : ""}`;
-}
+export { listed };
 
 const problem = (id: string, message: string, fix: string): Problem => ({ id, message, fix });
 
