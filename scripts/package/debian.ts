@@ -6,7 +6,7 @@ import { OperatorError } from "../../src/base/errors.ts";
 import { findProgram } from "../../src/demo/programs.ts";
 import { type Architecture, CACHE, put, run } from "./shared.ts";
 
-const PACKAGES = ["nftables", "libstdc++6", "netbase"];
+const PACKAGES = ["nftables", "netbase", "libstdc++6", "libatomic1"];
 const KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg";
 const KEPT =
   /^(usr\/lib(64|\/\w+-linux-gnu)?\/[^/]+\.so[.\d]*|usr\/sbin\/nft|usr\/share\/doc\/[^/]+\/copyright|etc\/(protocols|services))$/;

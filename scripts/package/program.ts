@@ -39,6 +39,8 @@ export function addProgram(home: string, arch: Architecture): void {
   const unused = filesIn(modules).filter((path) => UNUSED.test(path) && !/licen[cs]e/i.test(path));
   for (const path of [...unused, ".package-lock.json", "../package-lock.json"])
     rmSync(join(modules, path), { recursive: true, force: true });
+  // Versions of npm differ in the empty folders that they leave.
+  run("find", [modules, "-type", "d", "-empty", "-delete"]);
 }
 
 export function addLauncher(home: string): void {
