@@ -6,6 +6,7 @@ import { OperatorError } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
 import type { Mode } from "../config/schema.ts";
 import { createLog } from "../daemon/logger.ts";
+import { addCleanCommand } from "./clean.ts";
 import { addCloudProviderCommand } from "./cloud-provider.ts";
 import { addCompletionCommand } from "./completion.ts";
 import { addDaemonOptions, loadSettings } from "./daemon-options.ts";
@@ -63,6 +64,7 @@ clusterCommand("undrain <node>", "let a drained node hold addresses again").acti
 clusterCommand("rebalance", "spread the Services' addresses evenly over the nodes").action((options) =>
   rebalance(options),
 );
+addCleanCommand(program);
 const repeated = (value: string, earlier: readonly string[] = []): string[] => [...earlier, value];
 program
   .command("doctor [paths...]")

@@ -1,15 +1,28 @@
-import { spawn } from "node:child_process";
-import { codeOf } from "../base/errors.ts";
+import { execFile, spawn } from "node:child_process";
+import { codeOf, OperatorError } from "../base/errors.ts";
 
 const TIMEOUT_MS = 10_000;
 const MAX_COMPLAINT = 300;
 /** A service's PATH often lacks these. */
 const SBIN = "/usr/local/sbin:/usr/sbin:/sbin";
 
+const environment = (): NodeJS.ProcessEnv => ({ PATH: [process.env.PATH, SBIN].filter(Boolean).join(":") });
+
+/** Each as `FAMILY NAME`. None where nft is not installed. */
+export function listNftTables(): Promise<string[]> {
+  return new Promise((resolve, reject) => {
+    execFile("nft", ["list", "tables"], { env: environment(), timeout: TIMEOUT_MS }, (error, stdout, stderr) => {
+      if (!error || codeOf(error) === "ENOENT") return resolve(stdout.match(/(?<=^table ).*/gm) ?? []);
+      const cause = stderr.split("\n")[0] || "nft did not finish";
+      reject(new OperatorError(`cannot list the nftables tables: ${cause}`, { fix: "Run it as root." }));
+    });
+  });
+}
+
 /** Runs an nftables script as one transaction. Resolves to undefined, or to why it failed. It never rejects. */
 export function runNft(script: string): Promise<string | undefined> {
   return new Promise((resolve) => {
-    const env = { PATH: [process.env.PATH, SBIN].filter(Boolean).join(":") };
+    const env = environment();
     const onError = (error: unknown): void =>
       resolve(codeOf(error) === "ENOENT" ? "nft is not installed" : `nft cannot be run (${codeOf(error)})`);
     let complaint = "";
