@@ -1,5 +1,5 @@
 // Datagram sockets that tell each packet's TTL, which shows whether it has passed a router.
-import { randomInt } from "node:crypto";
+import { createHash } from "node:crypto";
 import { type Family, familyOf, type Ip } from "../base/address.ts";
 import { codeOf } from "../base/errors.ts";
 import { IPPROTO_ICMPV6 } from "../proto/ip.ts";
@@ -36,7 +36,7 @@ const ICMPV6_FILTER = 1;
 const MOST_BYTES = 512;
 /** One `struct cmsghdr` and its int. */
 const CONTROL = { bytes: 24, value: 16 } as const;
-const DYNAMIC_PORTS = { first: 49_152, end: 65_536, tries: 50 } as const;
+const DYNAMIC_PORTS = { first: 49_152, count: 16_384, tries: 50 } as const;
 
 function askForTtl(fd: number, family: Family): void {
   limitQueue(fd);
@@ -82,14 +82,15 @@ export function listenUdp(own: Ip, port: number, { device, scope }: Binding, han
   return startReceiving(fd, handlers);
 }
 
-/** Sends with a TTL of 255, from one port of the dynamic range (RFC 5881 §4). */
+/** Sends with a TTL of 255, from one port of the dynamic range (RFC 5881 §4): after a restart the same, if it is free. */
 export function openUdpSender(own: Ip, peer: Ip, port: number, { device, scope }: Binding): Sender {
   const family = familyOf(own);
   let fd: number | undefined = openInetSocket({ family, type: "datagram", device }, (fd) => {
     markAsControl(fd, family, 255);
     for (let tries = 1; ; tries++) {
       try {
-        bindTo(fd, own, randomInt(DYNAMIC_PORTS.first, DYNAMIC_PORTS.end), scope);
+        const hash = createHash("sha256").update(`${peer} ${port} ${tries}`).digest().readUInt16BE(0);
+        bindTo(fd, own, DYNAMIC_PORTS.first + (hash % DYNAMIC_PORTS.count), scope);
         return;
       } catch (error) {
         if (codeOf(error) !== "EADDRINUSE" || tries === DYNAMIC_PORTS.tries) throw error;

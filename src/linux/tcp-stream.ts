@@ -6,6 +6,7 @@ import { failure } from "./errors.ts";
 import { type Binding, bindTo, markAsControl, openInetSocket, setOption, socketAddress } from "./inet.ts";
 import { errno, libc } from "./libc.ts";
 import { startWatcher, type Watcher } from "./poll.ts";
+import { SOL_SOCKET } from "./socket.ts";
 
 export interface Dial extends Binding {
   readonly source: Ip;
@@ -31,6 +32,7 @@ export const MAX_PASSWORD_BYTES = 80;
 const IPPROTO_TCP = 6;
 const TCP = { noDelay: 1, md5: 14 } as const;
 const MSG_NOSIGNAL = 0x4000;
+const SO_ERROR = 4;
 const SHUT_WR = 1;
 const SIOCOUTQ = 0x5411;
 const { EAGAIN, EINPROGRESS } = constants.errno;
@@ -51,6 +53,8 @@ export class TcpStream {
   readonly #handlers: StreamHandlers;
   #queue: Buffer[] = [];
   #written = 0;
+  /** The kernel tells an error once, and a read after that sees only the end. */
+  #writeError: number | undefined;
   #phase: "connecting" | "open" | "ending" | "closed" = "connecting";
   #onClosed: (() => void) | undefined;
 
@@ -124,22 +128,32 @@ export class TcpStream {
     if (this.#phase === "closed") return;
     scratch ??= Buffer.allocUnsafeSlow(65_536);
     const length = libc.recv(this.#fd, scratch, scratch.length, 0);
-    const code = length < 0 ? errno() : 0;
-    if (length <= 0 && code !== EAGAIN) {
-      const isHeard = this.#phase !== "ending";
-      this.close();
-      if (isHeard) this.#handlers.onEnd(code === 0 ? undefined : codeOf(failure({ action: "read" }, code)));
+    if (length > 0 && this.#phase === "open") this.#handlers.onData(scratch.subarray(0, length));
+    else if (length === 0) this.#fail(this.#writeError);
+    else if (length < 0 && errno() !== EAGAIN) this.#fail(errno());
+  }
+
+  #fail(code: number | undefined): void {
+    const isHeard = this.#phase !== "ending";
+    this.close();
+    if (isHeard) this.#handlers.onEnd(code === undefined ? code : codeOf(failure({ action: "connect" }, code)));
+  }
+
+  /** An ICMP error can wake us while the kernel still means to try again. Only SO_ERROR tells of that one. */
+  #finishConnecting(): void {
+    const value = Buffer.alloc(4);
+    libc.getsockopt(this.#fd, SOL_SOCKET, SO_ERROR, value, Uint32Array.of(value.length));
+    if (value.readInt32LE(0) !== 0) {
+      this.#fail(value.readInt32LE(0));
       return;
     }
-    if (this.#phase === "connecting") {
-      this.#phase = "open";
-      this.#watcher.wantRoom(false);
-      this.#handlers.onConnect();
-    }
-    if (length > 0 && this.#phase === "open") this.#handlers.onData(scratch.subarray(0, length));
+    this.#phase = "open";
+    this.#watcher.wantRoom(false);
+    this.#handlers.onConnect();
   }
 
   #onReady(): void {
+    if (this.#phase === "connecting") this.#finishConnecting();
     this.read();
     if (this.#queue.length === 0) return;
     this.#flush();
@@ -149,6 +163,7 @@ export class TcpStream {
   #flush(): void {
     for (let [bytes] = this.#queue; bytes !== undefined; [bytes] = this.#queue) {
       const length = libc.send(this.#fd, bytes, bytes.length, MSG_NOSIGNAL);
+      if (length < 0 && errno() !== EAGAIN) this.#writeError ??= errno();
       if (length < 0) break;
       this.#written += length;
       if (length < bytes.length) this.#queue[0] = bytes.subarray(length);

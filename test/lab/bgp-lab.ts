@@ -78,6 +78,7 @@ export class Speaker {
   static async start(host: Host): Promise<Speaker> {
     await Promise.all((await bundle()).map(({ path, text }) => host.writeFile(path, text)));
     const { child } = host.spawn(withCapabilities([NODE, `${FOLDER}/main.js`], {}));
+    child.stream(() => {}); // the answers would crowd the log out
     return new Speaker(new Buoy(host, child));
   }
 
@@ -164,3 +165,23 @@ export const LINK_LOCAL: Readonly<Record<"node" | "top", Ip>> = {
   node: ip("fe80::ff:fe00:11"),
   top: ip("fe80::ff:fe00:12"),
 };
+
+/** The router is two hops away, at `far`, and expects the node to come from `source`, which is on its loopback. */
+export async function farPair(
+  kind: RouterKind,
+  family: 4 | 6,
+  neighbour: Partial<Neighbour> = {},
+): Promise<Pair & { readonly far: Ip; readonly source: Ip }> {
+  const lab = await openLab({ gateway: true });
+  const [node, top] = await lab.hosts("node", "top");
+  const [source, far] = family === 4 ? [ip("10.255.0.1"), ip("10.255.0.2")] : [ip("fd00::1"), ip("fd00::2")];
+  const on = (host: Host): string => (family === 4 ? host.ipv4 : host.ipv6);
+  const noRedirects = "for each in /proc/sys/net/ipv*/conf/*/accept_redirects; do echo 0 >$each; done";
+  await lab.gateway.run(`echo 1 >/proc/sys/net/ipv4/ip_forward; echo 1 >/proc/sys/net/ipv6/conf/all/forwarding
+    ip route add ${source} via ${on(node)}; ip route add ${far} via ${on(top)}`);
+  await node.run(`${noRedirects}; ip address add ${source} dev lo`);
+  await top.run(`${noRedirects}; ip address add ${far} dev lo; ip route add ${source} via ${on(lab.gateway)}`);
+  const neighbours = [{ address: source, as: OUR_AS, multihop: far, ...neighbour }];
+  const router = await startRouter(kind, top, { as: THEIR_AS, neighbours, kernel: kind !== "gobgp" });
+  return { lab, node, top, router, speaker: await Speaker.start(node), far, source };
+}

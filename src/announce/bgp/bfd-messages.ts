@@ -10,6 +10,8 @@ export interface BfdPath extends Binding {
   readonly peer: Ip;
   readonly isMultihop: boolean;
   readonly profile: BfdProfile;
+  /** An earlier process may have parked the session for a graceful restart. */
+  readonly mayResume: boolean;
 }
 
 /** Why a session cannot come up, where that is known. */
@@ -23,10 +25,20 @@ export interface BfdReport {
   readonly state: BfdState;
   readonly isPeerDisabled: boolean;
   readonly failure: BfdFailure | undefined;
+  /** When the peer was last heard before this change, by `sharedNow()`. */
+  readonly heardAt: number;
   readonly obstacle: BfdObstacle | undefined;
 }
 
-export type ToBfd = { readonly kind: "want"; readonly paths: readonly BfdPath[] } | { readonly kind: "stop" };
+export type ToBfd =
+  | { readonly kind: "want"; readonly paths: readonly BfdPath[] }
+  /** The sessions with these keys are parked for so many seconds, and the others disabled. */
+  | { readonly kind: "stop"; readonly parked: ReadonlyMap<string, number> };
+
+/** Milliseconds on a clock that all threads share. */
+export function sharedNow(): number {
+  return Number(process.hrtime.bigint()) / 1e6;
+}
 
 /** The main thread adds one to a shared counter this often. */
 export const PULSE_EVERY_MS = 500;

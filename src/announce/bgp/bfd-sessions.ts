@@ -6,8 +6,8 @@ import { type Alarm, openAlarm } from "../../linux/alarm.ts";
 import { listenUdp, openUdpSender, type Sender } from "../../linux/datagrams.ts";
 import type { Reader } from "../../linux/poll.ts";
 import { BFD_PORT, decodeBfd, encodeBfd } from "../../proto/bfd/packet.ts";
-import { type BfdEvent, type BfdSession, bfdWakeAt, startBfd, stepBfd } from "../../proto/bfd/session.ts";
-import { type BfdObstacle, type BfdPath, type BfdReport, keyOf } from "./bfd-messages.ts";
+import { type BfdEvent, type BfdSession, bfdWakeAt, isFor, startBfd, stepBfd } from "../../proto/bfd/session.ts";
+import { type BfdObstacle, type BfdPath, type BfdReport, keyOf, sharedNow } from "./bfd-messages.ts";
 
 interface Running {
   readonly key: string;
@@ -21,7 +21,7 @@ interface Running {
   reported: string;
 }
 
-/** A lost AdminDown would make a planned stop look like a failure. */
+/** The loss of the last packet would make a planned stop look like a failure. */
 const FAREWELLS = 3;
 
 export class BfdSessions {
@@ -41,7 +41,7 @@ export class BfdSessions {
 
   want(paths: readonly BfdPath[]): void {
     const wanted = new Map(paths.map((path) => [keyOf(path), path]));
-    for (const running of this.#running.values()) if (!wanted.has(running.key)) this.#end(running);
+    for (const running of this.#running.values()) if (!wanted.has(running.key)) this.#end(running, undefined);
     for (const [key, path] of wanted) {
       const known = this.#running.get(key);
       if (known) {
@@ -52,7 +52,7 @@ export class BfdSessions {
         continue;
       }
       const socket = [path.source, path.device, path.scope, path.isMultihop].join(" ");
-      const session = startBfd(path.profile, randomInt(1, 2 ** 32));
+      const session = startBfd(path.profile, randomInt(1, 2 ** 32), path.mayResume ? sharedNow() : undefined);
       this.#running.set(key, { key, socket, path, session, sender: undefined, obstacle: undefined, reported: "" });
     }
     this.mend();
@@ -86,13 +86,14 @@ export class BfdSessions {
     if (isSuspended) for (const running of this.#running.values()) this.#step(running, { kind: "fail" });
   }
 
-  close(): void {
-    this.want([]);
+  close(parked: ReadonlyMap<string, number>): void {
+    for (const running of this.#running.values()) this.#end(running, parked.get(running.key));
     this.#alarm.close();
   }
 
-  #end(running: Running): void {
-    const { send } = stepBfd(running.session, { kind: "disable" }, performance.now(), 0);
+  #end(running: Running, seconds: number | undefined): void {
+    const event: BfdEvent = seconds === undefined ? { kind: "disable" } : { kind: "park", seconds };
+    const { send } = stepBfd(running.session, event, sharedNow(), 0);
     for (let sent = 0; send && sent < FAREWELLS; sent++) running.sender?.send(encodeBfd(send));
     running.sender?.close();
     this.#running.delete(running.key);
@@ -109,7 +110,7 @@ export class BfdSessions {
     const least = isMultihop ? (profile.minimumTtl ?? 1) : 255;
     const result = decodeBfd(bytes);
     if (result.ok && ttl >= least) {
-      if (result.packet.yours !== 0 && result.packet.yours !== running.session.discriminator) return;
+      if (!isFor(running.session, result.packet)) return;
       running.obstacle = undefined;
       this.#step(running, { kind: "packet", packet: result.packet });
     } else if (running.session.state !== "up" && !running.obstacle) {
@@ -127,7 +128,7 @@ export class BfdSessions {
   }
 
   #step(running: Running, event: BfdEvent): void {
-    const now = performance.now();
+    const [now, { heardAt }] = [sharedNow(), running.session];
     const { session, send, failure } = stepBfd(running.session, event, now, Math.random());
     running.session = session;
     if (send) running.sender?.send(encodeBfd(send));
@@ -139,7 +140,8 @@ export class BfdSessions {
     const { key, obstacle } = running;
     const isPeerDisabled = session.remote?.state === "admin-down";
     const summary = `${session.state} ${isPeerDisabled} ${obstacle?.kind}`;
-    if (summary !== running.reported) this.#report({ key, state: session.state, isPeerDisabled, failure, obstacle });
+    if (summary !== running.reported)
+      this.#report({ key, state: session.state, isPeerDisabled, failure, heardAt, obstacle });
     running.reported = summary;
   }
 }

@@ -4,7 +4,14 @@ import { BFD_PORT, type BfdState } from "../../proto/bfd/packet.ts";
 import type { BfdFailure } from "../../proto/bfd/session.ts";
 import type { Trouble } from "../../proto/bgp/types.ts";
 import type { Bfd } from "./bfd.ts";
-import { type BfdObstacle, type BfdPath, type BfdReport, MOST_MISSED_PULSES, PULSE_EVERY_MS } from "./bfd-messages.ts";
+import {
+  type BfdObstacle,
+  type BfdPath,
+  type BfdReport,
+  MOST_MISSED_PULSES,
+  PULSE_EVERY_MS,
+  sharedNow,
+} from "./bfd-messages.ts";
 import type { Journal } from "./journal.ts";
 
 /** The handshake goes at one packet a second, and some routers begin it only when BGP is up. */
@@ -59,6 +66,7 @@ export class BfdWatch {
   #path: BfdPath | undefined;
   #report: BfdReport | undefined;
   #expectedAt = 0;
+  #bgpUpAt = 0;
 
   constructor(bfd: Bfd, journal: Journal, onChange: (failure: Trouble | undefined) => void) {
     this.#bfd = bfd;
@@ -74,12 +82,16 @@ export class BfdWatch {
     if (isDeepStrictEqual(path, this.#path)) return;
     this.#path = path;
     this.#report = this.#bfd.want(this.#listener, path);
-    this.expect();
+    this.#expectedAt = sharedNow();
   }
 
-  /** From now on, it ought to come up. */
-  expect(): void {
-    this.#expectedAt = performance.now();
+  noteBgpUp(): void {
+    this.#bgpUpAt = sharedNow();
+    this.#expectedAt = this.#bgpUpAt;
+  }
+
+  park(seconds: number): void {
+    if (this.#path) this.#bfd.park(this.#path, seconds);
   }
 
   warnings(isBgpUp: boolean): Trouble[] {
@@ -87,7 +99,7 @@ export class BfdWatch {
     const { isMultihop, source } = this.#path;
     const port = isMultihop ? BFD_PORT.multihop : BFD_PORT.singleHop;
     if (this.#report?.obstacle) return [describe(this.#report.obstacle, port)];
-    if (!isBgpUp || performance.now() - this.#expectedAt < UP_WITHIN_MS) return [];
+    if (!isBgpUp || sharedNow() - this.#expectedAt < UP_WITHIN_MS) return [];
     const why = this.#report?.isPeerDisabled ? "the peer has disabled BFD" : "BFD does not come up";
     return [
       {
@@ -101,11 +113,14 @@ export class BfdWatch {
   readonly #listener = (report: BfdReport): void => {
     const wasUp = this.state === "up";
     this.#report = report;
+    const failure = report.failure && FAILURES[report.failure];
     if (wasUp !== (report.state === "up")) {
-      const why = report.isPeerDisabled ? ", since the peer has disabled it" : "";
-      this.#journal.say("info", `has BFD ${wasUp ? `down${why}` : "up"}`, { bfd: wasUp ? "down" : "up" });
-      this.expect();
+      const why = failure?.message ?? "the peer has disabled it";
+      this.#journal.say("info", `has BFD ${wasUp ? `down: ${why}` : "up"}`, { bfd: wasUp ? "down" : "up" });
+      this.#expectedAt = sharedNow();
     }
-    this.#onChange(report.failure && FAILURES[report.failure]);
+    // A router may start its BFD afresh when BGP is reset. We may hear of that only when BGP is up again, which is the
+    // later sign of life.
+    this.#onChange(report.heardAt > this.#bgpUpAt ? failure : undefined);
   };
 }

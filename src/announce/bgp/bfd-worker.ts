@@ -29,6 +29,6 @@ port.on("message", (message: ToBfd) => {
     return;
   }
   clearInterval(watchdog);
-  sessions.close();
+  sessions.close(message.parked);
   port.close();
 });

@@ -1,17 +1,17 @@
 // The main thread's handle on the BFD thread, which starts when the first peer needs it.
-import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { type BfdPath, type BfdReport, keyOf, PULSE_EVERY_MS, type ToBfd } from "./bfd-messages.ts";
 
 export type BfdListener = (report: BfdReport) => void;
 
 const PROGRAM = new URL("bfd-worker.js", import.meta.url);
-const STOP_WITHIN_MS = 60;
+const STOP_WITHIN_MS = 100;
 
 export class Bfd {
   readonly #onError: (error: unknown) => void;
   readonly #wanted = new Map<BfdListener, BfdPath>();
   readonly #reports = new Map<string, BfdReport>();
+  readonly #parked = new Map<string, number>();
   #worker: Worker | undefined;
   #pulse: NodeJS.Timeout | undefined;
   #isStopped = false;
@@ -32,15 +32,23 @@ export class Bfd {
     return path && this.#reports.get(keyOf(path));
   }
 
-  /** Resolves once every peer has been sent AdminDown, or soon anyway. */
+  /** `stop` is to leave that session up at the peer, for that long. */
+  park(path: BfdPath, seconds: number): void {
+    this.#parked.set(keyOf(path), seconds);
+  }
+
+  /** Resolves once every session has been parked or sent AdminDown, or soon anyway. */
   async stop(): Promise<void> {
     const worker = this.#worker;
     this.#isStopped = true;
     this.#wanted.clear();
     clearInterval(this.#pulse);
     if (!worker) return;
-    worker.postMessage({ kind: "stop" } satisfies ToBfd);
-    await Promise.race([new Promise((resolve) => worker.once("exit", resolve)), sleep(STOP_WITHIN_MS)]);
+    worker.postMessage({ kind: "stop", parked: this.#parked } satisfies ToBfd);
+    await new Promise((resolve) => {
+      const timer = setTimeout(resolve, STOP_WITHIN_MS);
+      worker.once("exit", () => resolve(clearTimeout(timer)));
+    });
   }
 
   #start(): Worker {

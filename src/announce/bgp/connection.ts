@@ -35,7 +35,7 @@ export interface ConnectionOptions {
 
 /** Room for three SYNs. After that the kernel's own retries are further apart than ours. */
 const CONNECT_WITHIN_MS = 4000;
-const LINGER_MS = 200;
+const LINGER_MS = 150;
 
 export class Connection {
   /** UPDATEs sent. */

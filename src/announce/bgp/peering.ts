@@ -8,7 +8,7 @@ import type { View } from "../../proto/bgp/table.ts";
 import { cease, TROUBLE } from "../../proto/bgp/troubles.ts";
 import type { BgpPeer, PeerStatus, Trouble } from "../../proto/bgp/types.ts";
 import type { Prefix } from "../../proto/bgp/update.ts";
-import { FAMILIES } from "../../proto/bgp/wire.ts";
+import { FAMILIES, type Notification } from "../../proto/bgp/wire.ts";
 import type { Bfd } from "./bfd.ts";
 import { BfdWatch } from "./bfd-watch.ts";
 import { Connection } from "./connection.ts";
@@ -71,18 +71,18 @@ export class Peering {
   change(peer: BgpPeer): void {
     const before = this.#peer;
     this.#peer = peer;
-    if (needsReset(before, peer, this.#agreement?.peerAs, this.#located?.routerId)) {
-      if (this.#agreement) this.#journal.closed("its settings have changed");
-      void this.#connection?.close(cease("changed"));
-      this.#drop();
+    // Some routers end BGP when BFD is disabled, and BIRD then shuts us out for a minute. A Cease costs far less.
+    const endsBfd = !peer.bfd && this.#bfd.state === "up";
+    if (endsBfd || needsReset(before, peer, this.#agreement?.peerAs, this.#located?.routerId)) {
+      void this.#close("its settings have changed", cease("changed")).then(() => this.#watch());
       if (before.at.link !== peer.at.link) this.#neighbour = undefined;
       [this.#located, this.#peerAs, this.#failures] = [undefined, undefined, 0];
       this.#journal.forget();
       this.#retryIn(retryMs(0, peer.retrySeconds, 0));
     } else {
       this.#connection?.setKeepalive(peer.keepaliveSeconds);
+      this.#watch();
     }
-    this.#watch();
     this.review();
     this.#around.onChange();
   }
@@ -101,26 +101,21 @@ export class Peering {
     this.#judge();
   }
 
-  remove(): Promise<void> {
-    if (this.#agreement) this.#journal.closed("it is no longer configured");
-    const closed = this.#connection?.close(cease("removed"));
-    this.#drop();
+  async remove(): Promise<void> {
+    this.#located = undefined;
+    await this.#close("it is no longer configured", cease("removed"));
     this.#bfd.want(undefined);
-    return closed ?? Promise.resolve();
   }
 
-  /** The speaker has ended BFD already. */
+  /** The speaker ends BFD afterwards. */
   stop(): Promise<void> {
-    // Before a session is up, a NOTIFICATION could cost the routes of the one before. A peer that has not been told
-    // of every withdrawal must not keep our routes.
-    const isSilent = this.#agreement
-      ? this.#agreement.gracefulRestart && this.isFlushed
-      : this.#peer.restartSeconds !== undefined;
-    const kept = `buoy is stopping, and the peer keeps its routes for ${this.#peer.restartSeconds} s`;
-    if (this.#agreement) this.#journal.closed(isSilent ? kept : "buoy is stopping");
-    const closed = this.#connection?.close(isSilent ? undefined : cease("shutdown", "buoy is stopping"));
-    this.#drop();
-    return closed ?? Promise.resolve();
+    const seconds = this.#peer.restartSeconds;
+    // A peer that has not been told of every withdrawal must not keep our routes. Before a session is up, though, a
+    // NOTIFICATION could cost the routes of the one before.
+    if (seconds === undefined || this.#agreement?.gracefulRestart === false || !this.isFlushed)
+      return this.#close("buoy is stopping", cease("shutdown", "buoy is stopping"));
+    this.#bfd.park(seconds);
+    return this.#close(`buoy is stopping, and the peer keeps its routes for ${seconds} s`, undefined);
   }
 
   status(): PeerStatus {
@@ -193,7 +188,7 @@ export class Peering {
     const { peerAs, holdSeconds, gracefulRestart } = agreement;
     [this.#agreement, this.#peerAs, this.#triedAt] = [agreement, peerAs, performance.now()];
     this.#journal.up({ address: ends.peer, as: peerAs, source: ends.source, routerId, holdSeconds, gracefulRestart });
-    this.#bfd.expect();
+    this.#bfd.noteBgpUp();
     this.#chooseNextHops();
     this.#judge();
   }
@@ -211,6 +206,14 @@ export class Peering {
     this.#around.onChange();
   }
 
+  /** Resolves when the peer has closed its end too, or soon anyway. */
+  async #close(why: string, notification: Notification | undefined): Promise<void> {
+    if (this.#agreement) this.#journal.closed(why);
+    const closed = this.#connection?.close(notification);
+    this.#drop();
+    await closed;
+  }
+
   #drop(): void {
     clearTimeout(this.#timer);
     this.#attempt.abort();
@@ -220,13 +223,13 @@ export class Peering {
   }
 
   #watch(): void {
-    const { bfd: profile, multihop } = this.#peer;
+    const { bfd: profile, multihop, restartSeconds } = this.#peer;
     if (!profile) this.#bfd.want(undefined);
     if (!profile || !this.#located) return;
     const { source, peer, device, scope } = this.#located.dial;
     // As FRR decides it for iBGP.
     const isMultihop = multihop ?? (isFar(this.#peer) && !this.#located.ends.isOnLink);
-    this.#bfd.want({ source, peer, device, scope, isMultihop, profile });
+    this.#bfd.want({ source, peer, device, scope, isMultihop, profile, mayResume: restartSeconds !== undefined });
   }
 
   #onBfd(failure: Trouble | undefined): void {

@@ -104,8 +104,10 @@ export class BgpSpeaker {
 
   async #stop(): Promise<void> {
     clearInterval(this.#review);
-    await Promise.all([this.#around.bfd.stop(), this.#flush(LAST_FLUSH_WITHIN_MS)]);
+    await this.#flush(LAST_FLUSH_WITHIN_MS);
     await Promise.all([...this.#leaving, ...Array.from(this.#peerings.values(), (peering) => peering.stop())]);
+    // Last, since some routers take AdminDown for a failure, and BIRD shuts a failed neighbour out for a minute.
+    await this.#around.bfd.stop();
   }
 
   async #flush(withinMs: number): Promise<void> {

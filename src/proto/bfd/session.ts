@@ -24,6 +24,8 @@ export interface BfdSession {
   readonly heardAt: number;
   /** This silence has been put down to a pause of ours once already. */
   readonly isExcused: boolean;
+  /** Until then, or until the peer is heard, we only listen for a session that an earlier process parked. */
+  readonly listenUntil: number | undefined;
 }
 
 export type BfdEvent =
@@ -33,7 +35,12 @@ export type BfdEvent =
   /** We can no longer vouch for this node. */
   | { readonly kind: "fail" }
   /** A planned end, which the peer is not to take for a failure. */
-  | { readonly kind: "disable" };
+  | { readonly kind: "disable" }
+  /**
+   * We will be silent for up to that long, and the session is to stay up. BIRD 2.0 and FRR 8 take AdminDown for a
+   * failure, and drop the routes that a graceful restart was to keep. Every router honours a longer detection time.
+   */
+  | { readonly kind: "park"; readonly seconds: number };
 
 export type BfdFailure = "silence" | "told" | "stalled";
 
@@ -48,6 +55,7 @@ export interface BfdStep {
 const SLOW_MS = 1000;
 /** A timer that is later than this shows a pause. */
 const LATE_MS = 5;
+const MOST_MULTIPLIER = 255;
 const NEVER = Number.POSITIVE_INFINITY;
 
 function ratesFor({ transmitMs, receiveMs }: BfdProfile, state: BfdState): Rates {
@@ -56,9 +64,12 @@ function ratesFor({ transmitMs, receiveMs }: BfdProfile, state: BfdState): Rates
 
 const isSame = (a: Rates, b: Rates): boolean => a.transmitMs === b.transmitMs && a.receiveMs === b.receiveMs;
 
-export function startBfd(profile: BfdProfile, discriminator: number): BfdSession {
+/** `resumesAt` is the time now, if an earlier process may have parked this session. */
+export function startBfd(profile: BfdProfile, discriminator: number, resumesAt?: number): BfdSession {
+  // A packet that says Down would end it. The peer's next one is due within its own interval, which we do not know.
+  const listenUntil = resumesAt === undefined ? undefined : resumesAt + 1.5 * Math.max(SLOW_MS, profile.receiveMs);
   const stated = ratesFor(profile, "down");
-  const timers = { stated, confirmed: stated, sentAt: -NEVER, share: 1, heardAt: 0, isExcused: false };
+  const timers = { stated, confirmed: stated, sentAt: -NEVER, share: 1, heardAt: 0, isExcused: false, listenUntil };
   return { profile, discriminator, state: "down", diagnostic: DIAGNOSTIC.none, remote: undefined, ...timers };
 }
 
@@ -68,8 +79,8 @@ export function detectionMs({ remote, stated, confirmed }: BfdSession): number {
   return remote.multiplier * Math.max(stated.receiveMs, confirmed.receiveMs, remote.transmitUs / 1000);
 }
 
-function mustKeepQuiet({ profile, remote }: BfdSession): boolean {
-  return profile.passive && !remote;
+function mustKeepQuiet({ profile, remote, listenUntil }: BfdSession): boolean {
+  return (profile.passive && !remote) || listenUntil !== undefined;
 }
 
 /** §6.8.7. A longer interval counts only once the peer has confirmed it. */
@@ -82,7 +93,7 @@ function sendAt(session: BfdSession): number {
 }
 
 export function bfdWakeAt(session: BfdSession): number {
-  return Math.min(sendAt(session), session.heardAt + detectionMs(session));
+  return Math.min(sendAt(session), session.heardAt + detectionMs(session), session.listenUntil ?? NEVER);
 }
 
 /** `jitter` is from 0 to 1. */
@@ -91,7 +102,7 @@ export function stepBfd(before: BfdSession, event: BfdEvent, now: number, jitter
     return { session: before, send: undefined, failure: undefined };
   let session = settleRates(react(before, event, now));
   const final = event.kind === "packet" && event.packet.poll;
-  const isNews = session.state !== before.state || event.kind === "disable";
+  const isNews = session.state !== before.state || event.kind === "disable" || event.kind === "park";
   const isDue = (isNews && !mustKeepQuiet(session)) || now >= sendAt(session);
   const send = final || isDue ? packetOf(session, final) : undefined;
   // An answer to a poll is extra, and cannot carry a poll of our own, so it puts off no other packet.
@@ -109,16 +120,32 @@ function failureOf(event: BfdEvent): BfdFailure | undefined {
 
 function react(session: BfdSession, event: BfdEvent, now: number): BfdSession {
   if (event.kind === "profile") return { ...session, profile: event.profile };
-  if (event.kind === "disable") return { ...session, state: "admin-down", diagnostic: DIAGNOSTIC.adminDown };
+  if (event.kind === "park" && session.state === "up") return park(session, event.seconds * 1000);
+  if (event.kind === "disable" || event.kind === "park")
+    return { ...session, state: "admin-down", diagnostic: DIAGNOSTIC.adminDown };
   if (event.kind === "fail") return goDown(session, DIAGNOSTIC.pathDown);
   if (event.kind === "packet") return hear(session, event.packet, now);
-  const { remote, heardAt, isExcused } = session;
+  const { remote, heardAt, isExcused, listenUntil } = session;
+  if (listenUntil !== undefined && now >= listenUntil) return { ...session, listenUntil: undefined };
   const silenceMs = detectionMs(session);
   if (!remote || now < heardAt + silenceMs) return session;
   // A pause of ours is no evidence against the peer, which may have been paused with us. It gets one more interval.
   if (now - bfdWakeAt(session) > LATE_MS && !isExcused)
     return { ...session, heardAt: now - silenceMs + silenceMs / remote.multiplier, isExcused: true };
   return { ...goDown(session, DIAGNOSTIC.timedOut), remote: undefined };
+}
+
+/** The multiplier does the most, since not every router takes an interval above a second. */
+function park(session: BfdSession, ms: number): BfdSession {
+  const transmitMs = Math.max(session.profile.transmitMs, SLOW_MS, Math.ceil(ms / MOST_MULTIPLIER));
+  const multiplier = Math.max(session.profile.multiplier, Math.ceil(ms / transmitMs));
+  const profile = { ...session.profile, transmitMs, multiplier };
+  return { ...session, profile, stated: ratesFor(profile, "up") };
+}
+
+/** Whether the packet is for this session (§6.8.6). A parked one has the discriminator of the process before. */
+export function isFor({ discriminator, listenUntil }: BfdSession, { yours, state }: BfdPacket): boolean {
+  return yours === 0 || yours === discriminator || (listenUntil !== undefined && state === "up");
 }
 
 function goDown(session: BfdSession, diagnostic: number): BfdSession {
@@ -128,7 +155,9 @@ function goDown(session: BfdSession, diagnostic: number): BfdSession {
 /** §6.8.6. */
 function hear(before: BfdSession, remote: BfdPacket, now: number): BfdSession {
   const confirmed = remote.final ? before.stated : before.confirmed;
-  const session = { ...before, remote, heardAt: now, isExcused: false, confirmed };
+  const session = { ...before, remote, heardAt: now, isExcused: false, listenUntil: undefined, confirmed };
+  if (before.listenUntil !== undefined && remote.state === "up")
+    return { ...session, state: "up", discriminator: remote.yours };
   const { state } = session;
   if (remote.state === "admin-down" || (remote.state === "down" && state === "up"))
     return goDown(session, DIAGNOSTIC.neighbourDown);

@@ -255,7 +255,13 @@ function aboutCease(subcode: number, data: Buffer): Words {
     8: ["out-of-resources", "is out of resources", "Check the router's memory and its limits on routes."],
     10: ["bfd-down", "lost its BFD session with this node", "Check the link, and the load on both ends."],
   };
-  return known[subcode] ?? ["ceased", "ended the session", READ_ITS_LOG];
+  return (
+    known[subcode] ?? [
+      "ceased",
+      "ended the session",
+      `${READ_ITS_LOG} BIRD does this when its BFD or its link goes down.`,
+    ]
+  );
 }
 
 function about({ code, subcode, data }: Notification, ours: Open): Words {
