@@ -83,7 +83,8 @@ export class Frr extends Router {
   protected readonly programs = { vtysh: "frr" };
 
   command(line: string): Promise<string> {
-    return this.#ask("bgpd", line);
+    const [, daemon = "bgpd", rest = line] = /^(\w+): (.*)/s.exec(line) ?? [];
+    return this.#ask(daemon, rest);
   }
 
   async session(index = 0): Promise<SessionState> {

@@ -128,7 +128,10 @@ export abstract class Router {
   /** Of the neighbour at that place in the plan. */
   abstract session(index?: number): Promise<SessionState>;
 
-  /** Runs a line of birdc, vtysh (its bgpd) or gobgp. BIRD's sessions are named n0, n1 and so on. */
+  /**
+   * Runs a line of birdc or gobgp, or lines of vtysh: in bgpd, or in another daemon after `bfdd: ` or `zebra: `.
+   * BIRD's sessions and FRR's BFD profiles are named n0, n1 and so on.
+   */
   abstract command(line: string): Promise<string>;
 
   protected abstract readonly programs: Readonly<Record<string, string>>;
