@@ -1,4 +1,4 @@
-import type { Command } from "../../../../src/demo/child.ts";
+import type { Command, Line } from "../../../../src/demo/child.ts";
 import { missingPrograms } from "../../../../src/demo/programs.ts";
 import type { Host } from "../host.ts";
 import type { Process } from "../process.ts";
@@ -110,6 +110,11 @@ export abstract class Router {
     };
     await until(isListening, { what: `the router on ${this.host.name} to listen` });
     return this;
+  }
+
+  /** What it has logged since it started. BIRD logs each change of a session's state. */
+  log(): Line[] {
+    return this.#processes.flatMap(({ child }) => child.lines);
   }
 
   /** As a crash would. */
