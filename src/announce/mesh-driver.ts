@@ -218,7 +218,7 @@ export class MeshDriver {
   async #steerPool(table: readonly Peer[], peer: string | undefined): Promise<void> {
     const { link, pool, wireGuard } = this.#options;
     try {
-      const astray = pool?.tend(link, table, peer) ?? [];
+      const astray = pool?.tend(link, table, this.state.site?.peers.values() ?? [], peer) ?? [];
       if (peer) await wireGuard.allow(link.link, peer, astray);
       this.#faults.delete("pool");
     } catch (error) {

@@ -24,12 +24,13 @@ export class MeshPool {
   }
 
   /** Adds the routes, and gives the entries that `peer` lacks. On a server there is no peer: its kube-proxy serves. */
-  tend(link: MeshLink, peers: readonly Peer[], peer: string | undefined): AllowedIp[] {
+  tend(link: MeshLink, peers: readonly Peer[], carriers: Iterable<string>, peer: string | undefined): AllowedIp[] {
     const { name } = link.link;
     const scene: PoolScene = {
       table: new Table(peers),
       pools: this.#pools.filter(({ family }) => link.families.includes(family)),
       vips: this.#vips,
+      carriers: new Set(carriers),
       steered: new Set(this.#ledger.notes().map(({ address }) => address)),
     };
     const unrouted = scene.pools.flatMap(prefixesOf).filter((prefix) => !this.#route(link.link, prefix));

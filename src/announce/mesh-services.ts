@@ -32,13 +32,18 @@ export interface MeshServicesOptions {
   readonly log: Log;
   readonly deadAfterMs: number;
   /** Tells this daemon's entries from those of one for another class of Services. */
-  readonly group?: string;
-  /** The ranges that an administrator has set aside. Outside them, only unused addresses of the subnet are taken. */
-  pools?(): readonly Range[];
-  /** A Node's own connections go through its kube-proxy, so a move must not reset them. */
-  isNode?(): boolean;
+  readonly group: string;
   onChange(): void;
   onError(error: unknown): void;
+}
+
+/** What the API says beside the Services. */
+export interface Surroundings {
+  /** The ranges that an administrator has set aside. Outside them, only unused addresses of the subnet are taken. */
+  readonly pools: readonly Range[];
+  readonly vips: ReadonlySet<Ip>;
+  /** A Node's own connections go through its kube-proxy, so a move must not reset them. */
+  readonly isNode: boolean;
 }
 
 /** Lists each Service's address under the peer of a live node. What it made outlasts it, so a restart costs nothing. */
@@ -55,7 +60,7 @@ export class MeshServices {
   readonly #routed = new Set<Ip>();
   #link: Link;
   #demands: readonly MeshDemand[] | undefined;
-  #pools: readonly Range[] = [];
+  #surroundings: Surroundings = { pools: [], vips: new Set(), isNode: true };
   #marks: ReadonlyMap<Ip, Mark> | undefined;
   #plan: Plan | undefined;
   #steered: ReadonlyMap<Ip, Steered> = new Map();
@@ -68,7 +73,7 @@ export class MeshServices {
   #again = false;
 
   constructor(options: MeshServicesOptions) {
-    const { link, group = "", deadAfterMs, onError } = options;
+    const { link, group, deadAfterMs, onError } = options;
     this.#options = options;
     this.#link = link;
     this.#metric = 2 + 2 * (hash(`${link.name} ${group}`) >>> 3);
@@ -82,11 +87,10 @@ export class MeshServices {
   }
 
   /** The whole set. Nothing is removed before the first call. */
-  want(demands: readonly MeshDemand[]): void {
-    const pools = this.#options.pools?.() ?? [];
-    if (isDeepStrictEqual(pools, this.#pools) && isSame(demands, this.#demands)) return;
+  want(demands: readonly MeshDemand[], surroundings: Surroundings): void {
+    if (isDeepStrictEqual(surroundings, this.#surroundings) && isSame(demands, this.#demands)) return;
     this.#demands = demands;
-    this.#pools = pools;
+    this.#surroundings = surroundings;
     this.#replan();
   }
 
@@ -186,7 +190,7 @@ export class MeshServices {
       table,
       own: new Set(addresses.filter(({ link }) => link !== ipvs).map(({ ip }) => ip)),
       subnets: inTunnel.map(({ ip, prefix }) => subnet(ip, prefix)),
-      pools: this.#pools,
+      ...this.#surroundings,
       ledger: this.#marks,
       salt: inTunnel[0]?.ip ?? "",
       chosen: this.#plan?.chosen ?? new Map(),
@@ -244,13 +248,13 @@ export class MeshServices {
   }
 
   #tell({ chosen, allow }: Plan, before: ReadonlyMap<Ip, string>): void {
-    const { log, isNode } = this.#options;
+    const { log } = this.#options;
     const changed = [...allow.values()].flat().filter((address) => before.has(address));
     const moved = changed.filter((address) => before.get(address) !== chosen.get(address));
     const mended = changed.filter((address) => before.get(address) === chosen.get(address));
     if (mended.length > 0) log("info", `put ${listed(mended)} back on ${this.#link.name}`, { event: "mended" });
     // The next node knows none of these connections, and an idle client would wait on its own for minutes.
-    for (let at = 0; at < moved.length && isNode?.() === false; at += RESETS_AT_ONCE)
+    for (let at = 0; at < moved.length && !this.#surroundings.isNode; at += RESETS_AT_ONCE)
       this.#connections.reset(moved.slice(at, at + RESETS_AT_ONCE));
   }
 }

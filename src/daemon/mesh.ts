@@ -146,7 +146,7 @@ export class Mesh {
     }
   }
 
-  /** Lasts while a `buoy run --servers` has the VIP. That one leaves its address in place, for longer than we need. */
+  /** Lasts while a `buoy run --servers` has the VIP. That one leaves its address in place when it stops. */
   async #standBy(signal: AbortSignal): Promise<void> {
     const vips = this.#settings.vips.join(", ");
     for (let answer = await this.#companion.find(); answer; answer = await this.#companion.find()) {
@@ -158,6 +158,9 @@ export class Mesh {
     }
     if (this.relayed) this.#log("info", `taking over ${vips}, as buoy run is gone`, { event: "yield", now: false });
     this.relayed = undefined;
+    // Its last renewal may be seconds old, and finding the servers takes one more.
+    this.#link.read();
+    if (this.#link.holds) this.#link.hold();
   }
 
   async #parting(stopping: Promise<void>, signal: AbortSignal): Promise<Parting> {

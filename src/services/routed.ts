@@ -31,6 +31,7 @@ export interface RoutedBriefing {
   readonly snapshot: Snapshot;
   readonly roll: Roll | undefined;
   readonly bgp: BgpMirror;
+  readonly vips: ReadonlySet<Ip>;
   /** The API's addresses, to which another daemon may keep a route. */
   readonly apis: ReadonlySet<Ip>;
 }
@@ -54,22 +55,13 @@ export class RoutedServices {
   readonly #options: RoutedOptions;
   readonly #plain: BgpAdvert;
   readonly #mesh: MeshServices | undefined;
-  #snapshot: Snapshot | undefined;
 
   constructor(options: RoutedOptions) {
     const { communities, localPref, lengths } = options.settings.routing;
     const { tunnel, settings } = options;
     this.#options = options;
-    this.#mesh =
-      tunnel &&
-      new MeshServices({
-        ...options,
-        link: tunnel,
-        deadAfterMs: settings.deadAfterMs,
-        group: settings.services?.lease.name,
-        pools: () => this.#snapshot?.pools.all.flatMap(({ ranges }) => ranges) ?? [],
-        isNode: () => this.#snapshot?.nodes.has(settings.nodeName) ?? true,
-      });
+    const group = settings.services?.lease.name ?? "";
+    this.#mesh = tunnel && new MeshServices({ ...options, link: tunnel, deadAfterMs: settings.deadAfterMs, group });
     this.#plain = {
       nodeSelectors: [],
       serviceSelectors: [],
@@ -97,7 +89,7 @@ export class RoutedServices {
     await this.#mesh?.stop();
   }
 
-  want({ wanted, snapshot, roll, bgp, apis }: RoutedBriefing): void {
+  want({ wanted, snapshot, roll, bgp, vips, apis }: RoutedBriefing): void {
     const { settings, scope, router } = this.#options;
     const node = settings.nodeName;
     const terrain = this.#terrain(snapshot);
@@ -105,8 +97,11 @@ export class RoutedServices {
     const learnt = bgp.peersFor(snapshot.nodes.get(node)?.labels ?? { "kubernetes.io/hostname": node });
     const isOthers = (address: Ip): boolean =>
       apis.has(address) || snapshot.services.some(({ ingress }) => ingress.includes(address));
-    this.#snapshot = snapshot;
-    this.#mesh?.want(meshDemands(demands, node, this.#roll(roll).living, terrain));
+    this.#mesh?.want(meshDemands(demands, node, this.#roll(roll).living, terrain), {
+      pools: terrain.pools.flatMap(({ ranges }) => ranges),
+      vips,
+      isNode: snapshot.nodes.has(node),
+    });
     router.offer("services", {
       bgp: bgpRoutes(demands, node, terrain, this.#plain),
       table:

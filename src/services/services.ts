@@ -318,6 +318,7 @@ export class Services {
         snapshot,
         roll: this.#overview(),
         bgp: this.#mirror.bgp,
+        vips,
         apis: new Set([...vips, ...client.certified]),
       });
     }

@@ -16,6 +16,8 @@ export interface Ground {
   /** Those of the tunnel's addresses. */
   readonly subnets: readonly Range[];
   readonly pools: readonly Range[];
+  /** Users list these under every peer, so they show nothing about one. */
+  readonly vips: ReadonlySet<Ip>;
   readonly ledger: ReadonlyMap<Ip, Mark>;
 }
 
@@ -26,10 +28,11 @@ export class Entitlement {
   readonly #ground: Ground;
 
   constructor(ground: Ground) {
-    const { table, ledger, pools } = ground;
+    const { table, ledger, pools, vips } = ground;
+    const isShared = (address: Ip): boolean => ledger.has(address) || vips.has(address);
     this.#ground = ground;
-    this.carries = table.having((entry) => !ledger.has(entry.ip) || table.host(entry.ip) !== entry);
-    this.#livesOutsidePools = table.having((entry) => !ledger.has(entry.ip) && !isWithin(pools, entry));
+    this.carries = table.having((entry) => !isShared(entry.ip) || table.host(entry.ip) !== entry);
+    this.#livesOutsidePools = table.livingOutside(pools, isShared);
   }
 
   /** The peer whose own address this is, as far as can be told. Our note yields to a peer that has nothing else. */

@@ -1,5 +1,5 @@
 // A peer without credentials knows no Service, so it sends a whole pool to the VIP's server.
-import type { Ip } from "../../base/address.ts";
+import { hostPrefix, type Ip } from "../../base/address.ts";
 import { ipFromNumber, type Range } from "../../base/range.ts";
 import type { AllowedIp } from "../../proto/wireguard.ts";
 import { type Entry, isWithin, type Table } from "./table.ts";
@@ -24,13 +24,18 @@ export interface PoolScene {
   readonly vips: readonly Ip[];
   /** The addresses that a daemon with credentials steers on this host, which knows better. */
   readonly steered: ReadonlySet<Ip>;
+  /** The peers that lead to a server, under which the pools may have been put before. */
+  readonly carriers: ReadonlySet<string>;
 }
 
-/** The entries within a pool of peers that have no other in that family, and so are their own addresses. */
-export function residents({ table, pools, vips, steered }: PoolScene): Entry[] {
-  const isUsers = ({ ip }: Entry): boolean => !vips.includes(ip) && !steered.has(ip);
-  const livesOutside = table.having((entry) => isUsers(entry) && !isWithin(pools, entry));
-  return table.entries.filter((each) => isUsers(each) && isWithin(pools, each) && !livesOutside(each.peer, each.ip));
+/** The entries within a pool that may be their peers' own addresses. */
+export function residents({ table, pools, vips, steered, carriers }: PoolScene): Entry[] {
+  const isShared = (address: Ip): boolean => vips.includes(address) || steered.has(address);
+  const livesOutside = table.livingOutside(pools, isShared);
+  return table.entries.filter(
+    (each) =>
+      !isShared(each.ip) && isWithin(pools, each) && !carriers.has(each.peer) && !livesOutside(each.peer, each.ip),
+  );
 }
 
 /** What must be listed under `peer`: the pools' prefixes, and the user's narrower entries, which would beat them. */
@@ -38,7 +43,7 @@ export function poolAstray(scene: PoolScene, peer: string): AllowedIp[] {
   const { table, pools, steered } = scene;
   const kept = residents(scene);
   const isFree = ({ ip, prefix }: AllowedIp): boolean =>
-    !(steered.has(ip) && table.host(ip)?.prefix === prefix) &&
+    !(steered.has(ip) && prefix === hostPrefix(ip)) &&
     !kept.some((entry) => entry.ip === ip && entry.prefix === prefix);
   const astray = [
     ...pools.flatMap(prefixesOf).filter(({ ip, prefix }) => table.match(ip, prefix)?.peer !== peer),

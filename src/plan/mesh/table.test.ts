@@ -38,13 +38,26 @@ test("a range's prefixes cover it exactly, and no two could be one", () => {
 test.each([
   [{ b: "10.77.0.2/32" }, "10.77.0.80/29 10.77.0.88/31 10.77.0.90/32", ""],
   [{ a: "10.77.0.0/24" }, "", ""],
+  [{ a: "10.77.0.0/24", hub: "10.9.0.0/24 10.77.0.90/32" }, "10.77.0.90/32", ""],
   [{ a: "10.77.0.0/24", b: "10.77.0.2/32 10.77.0.81/32 10.77.0.88/31" }, "10.77.0.88/31 10.77.0.81/32", ""],
-  [{ laptop: "10.77.0.90/32 fd77::90/128 10.77.0.200/32" }, "10.77.0.80/29 10.77.0.88/31", "10.77.0.90/32"],
+  [{ laptop: "10.77.0.90/32 fd77::90/128 10.77.0.200/32 10.9.0.0/24" }, "10.77.0.80/29 10.77.0.88/31", "10.77.0.90/32"],
   [{ a: "10.77.0.0/24", b: "10.77.0.2/32 10.77.0.82/32" }, "", ""],
 ])("a pool beside %j needs %j", (peers, astray, kept) => {
   const pools = [parseRange("10.77.0.80-10.77.0.90")];
-  const scene = { table: tableOf(peers), pools, vips: [VIP], steered: new Set(ips("10.77.0.82")) };
+  const scene = {
+    table: tableOf(peers),
+    pools,
+    vips: [VIP],
+    steered: new Set(ips("10.77.0.82")),
+    carriers: new Set(["hub"]),
+  };
   expect([texts(poolAstray(scene, "a")), texts(residents(scene))]).toEqual([astray, kept]);
+});
+
+test("an address that a daemon with credentials steers is left to it, even where that has made no entry", () => {
+  const [pools, steered] = [[parseRange("10.77.0.88-10.77.0.90")], new Set(ips("10.77.0.88 10.77.0.90"))];
+  const scene = { table: tableOf({ a: "10.77.0.1/32" }), pools, vips: [VIP], steered, carriers: new Set("a") };
+  expect(texts(poolAstray(scene, "a"))).toBe("10.77.0.88/31");
 });
 
 test.each<[string, string[] | undefined, string, string, string]>([

@@ -45,6 +45,14 @@ export class Table {
     const found = new Set(this.entries.filter(counts).map(({ peer, ip }) => `${peer} ${familyOf(ip)}`));
     return (peer, address) => found.has(`${peer} ${familyOf(address)}`);
   }
+
+  /**
+   * Tells whether a peer has an address of its own outside the pools, in an address's family. Only then can an entry of
+   * its inside a pool be told from its own address. A subnet behind it shows nothing.
+   */
+  livingOutside(pools: readonly Range[], isShared: (address: Ip) => boolean): (peer: string, address: Ip) => boolean {
+    return this.having((entry) => this.host(entry.ip) === entry && !isShared(entry.ip) && !isWithin(pools, entry));
+  }
 }
 
 export function isWithin(ranges: readonly Range[], { ip, prefix }: AllowedIp): boolean {
