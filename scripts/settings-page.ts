@@ -1,9 +1,10 @@
-// Writes docs/settings.md. Run `npx tsx scripts/settings-page.ts` after changing a setting.
+// Writes docs/settings.md and the chart's schema. Run `npx tsx scripts/settings-page.ts` after changing a setting.
 import { realpathSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { KUBE_VIP_SETTINGS, type KubeVipSetting, type Use } from "../src/config/kube-vip/table.ts";
 import { GROUPS, inMode, SETTINGS, type Setting, variableOf } from "../src/config/schema.ts";
 import { FILE_LIMITS } from "../src/config/yaml-file.ts";
+import { CHART_SCHEMA, chartSchema } from "./chart-schema.ts";
 
 export const PAGE = new URL("../docs/settings.md", import.meta.url);
 
@@ -151,4 +152,5 @@ ${ignoredTable()}
 
 if (process.argv[1] && realpathSync(process.argv[1]) === fileURLToPath(import.meta.url)) {
   writeFileSync(PAGE, settingsPage());
+  writeFileSync(CHART_SCHEMA, chartSchema());
 }

@@ -1,5 +1,6 @@
 // Completion scripts, written out from the command tree so that they cannot fall behind it.
 import { Argument, type Command, type Option } from "commander";
+import { choicesOf } from "../config/choices.ts";
 import { SETTINGS } from "../config/schema.ts";
 import { completeManifestCommands } from "./manifest.ts";
 
@@ -21,10 +22,9 @@ interface Place {
   readonly takesFiles: boolean;
 }
 
-function choicesOf(option: Option): readonly string[] {
+function wordsOf(option: Option): readonly string[] {
   const type = SETTINGS.find(([name]) => `--${name}` === option.long)?.[1].type;
-  const words = type?.range?.split(", ") ?? [];
-  return option.argChoices ?? (words.every((word) => /^[\w-]+$/.test(word) && type?.parse(word).ok) ? words : []);
+  return option.argChoices ?? (type ? choicesOf(type) : []);
 }
 
 function placesIn(command: Command, path: string): Place[] {
@@ -33,7 +33,7 @@ function placesIn(command: Command, path: string): Place[] {
   const brief = (text: string): string => text.split(/\. | \(/, 1)[0] ?? "";
   const [argument] = command.registeredArguments;
   const flags = help.visibleOptions(command).flatMap((option): Flag[] => {
-    const value = !option.required ? undefined : option.flags.includes("<file>") ? "file" : choicesOf(option);
+    const value = !option.required ? undefined : option.flags.includes("<file>") ? "file" : wordsOf(option);
     return option.long ? [{ name: option.long, help: brief(option.description), value }] : [];
   });
   const words = [

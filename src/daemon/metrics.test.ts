@@ -26,6 +26,7 @@ test("a holder's samples keep their names and labels", () => {
     'buoy_address_held{address="192.0.2.9"} 1',
     'buoy_address_has_holder{address="192.0.2.9"} 1',
     'buoy_address_confirmed{address="192.0.2.9"} 1',
+    'buoy_address_way{address="192.0.2.9",way="link"} 1',
     'buoy_address_state{address="192.0.2.9",state="listening"} 0',
     'buoy_address_state{address="192.0.2.9",state="standby"} 0',
     'buoy_address_state{address="192.0.2.9",state="blocked"} 0',

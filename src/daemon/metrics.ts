@@ -56,6 +56,11 @@ export function renderMetrics({
       "Whether the holder has the Lease.",
       each((s) => s.confirmed === true),
     ),
+    family(
+      "buoy_address_way",
+      "1 for how the network learns of the address. Only on a link has it one holder.",
+      addresses.map(({ address, decidedBy }) => [{ address, way: decidedBy === "lease" ? "link" : decidedBy }, 1]),
+    ),
     family("buoy_address_state", "1 for this node's state.", states),
     family("buoy_members", "Members heard, this node included.", [[{}, first?.members.length ?? 0]]),
     family("buoy_well", "Whether this node passes its health check.", [

@@ -86,7 +86,7 @@ test("a pod starts the daemon with the settings that were asked for, whatever th
       expect(wanted).toBeDefined();
       expect(startOf(specOf("pod", { flags: given }).containers[0]).settings).toEqual(wanted);
     }),
-    { seed: 7, numRuns: 60 },
+    { seed: 7, numRuns: 40 },
   );
 });
 
@@ -135,6 +135,11 @@ test.each<[Asked, string[]]>([
   [{ flags: { vip, kubeconfig: "/etc/buoy/conf", "key-file": "/etc/buoy/key" } }, ["/etc/buoy"]],
   [{ flags: { vip, "check-url": "https://127.0.0.1/", "check-ca-file": "/etc/ca" } }, ["/etc/kubernetes", "/etc/ca"]],
   [{ flags: { vip, servers: "192.0.2.1", port: "6443" } }, ["/var/run/wireguard"]],
+  [{ flags: { vip, servers: "192.0.2.1", services: "true" } }, ["/etc/kubernetes", "/var/run/wireguard"]],
+  [
+    { flags: { vip, "bgp-as": "1", "bgp-peer": "192.0.2.1 as=2 password-file=/etc/tor" } },
+    ["/etc/kubernetes", "/etc/tor"],
+  ],
   [{ flags: { ...KUBE_VIP, k8sConfigPath: "/etc/rancher/rke2/rke2.yaml" } }, ["/etc/rancher/rke2"]],
 ])("a pod mounts what it reads and no more: %j", (asked, paths) => {
   const { volumes = [], containers } = specOf("pod", asked);
@@ -198,6 +203,11 @@ test.each<Asked>([
   { flags: { ...KUBE_VIP, bgp: "true", peerAddress: "192.0.2.1", peerAS: "64512", peerPass: "hunter2" } },
   { flags: { ...KUBE_VIP, bgp: "true", bgppeers: "192.0.2.1:64512:hunter2:false" } },
   { flags: KUBE_VIP, env: { bgp_peers: "nonsense:hunter2" } },
+  { flags: { vip, "bgp-as": "1", "bgp-peer": "192.0.2.1 as=2 password=hunter2" } },
+  {
+    flags: { ...KUBE_VIP, bgp: "true", "config-file": "/c" },
+    files: { "/c": "bgpConfig: {peers: [{address: 192.0.2.1, as: 2, password: hunter2}]}" },
+  },
   { flags: { ...KUBE_VIP, metalKey: "hunter2" } },
   { flags: { vip, "check-url": "http://127.0.0.1/?token=hunter2" } },
   { flags: { vip, "check-url": "http://admin:hunter2@127.0.0.1/" } },

@@ -125,7 +125,14 @@ export function makePlan(request: Request): Plan {
   for (const setting of [READ.kubeconfig, READ.configFile]) theirs.delete(setting);
   // An ignored setting does nothing, and may hold anything.
   const kept = [...theirs].filter(([{ use }]) => use.kind === "read");
-  refuseSecrets(written, kept, report);
+  const isSayable = ([{ variable, flag }]: (typeof kept)[number]): boolean => (variable ?? flag) !== undefined;
+  for (const [, { source }] of kept.filter((each) => !isSayable(each)))
+    report.error(
+      source,
+      "only the file can say it, and the file is not copied",
+      "Use its variable, or buoy's own flag.",
+    );
+  refuseSecrets(written, kept.filter(isSayable), report);
   const problems: Finding[] = [...findings, ...report.findings];
   if (settings === undefined || report.failed) throw usageError(problems);
 
@@ -135,7 +142,7 @@ export function makePlan(request: Request): Plan {
     ...kept.flatMap(([{ variable, flag }, { text }]) => (flag && !variable ? [argument(flag, text)] : [])),
   ];
   const variables = kept.flatMap(([{ variable }, { text }]) => (variable ? [[variable, text]] : []));
-  const usual = mode === "manager" && form !== "systemd" && !request.inCluster ? ADMIN_CONF : undefined;
+  const usual = form !== "systemd" && !request.inCluster ? ADMIN_CONF : undefined;
   const plan: Plan = {
     mode,
     settings,

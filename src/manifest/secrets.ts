@@ -8,7 +8,7 @@ const NAMED_SECRET = /(pass(word|wd)?|token|secret|api_?key)=/i;
 const MESSAGE = "it holds a secret, and a manifest or unit is open to many who must not have that";
 
 function holdsSecret({ use, variable }: KubeVipSetting, text: string): boolean {
-  if (!("isSecret" in use)) return NAMED_SECRET.test(text);
+  if (use.kind !== "read" || !use.isSecret) return NAMED_SECRET.test(text);
   if (variable !== "bgp_peers") return true;
   const peers = parseBgpPeers(text);
   return !peers.ok || peers.value.some(({ password }) => password !== undefined);

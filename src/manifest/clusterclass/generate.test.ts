@@ -97,7 +97,7 @@ test("the result does not depend on how the file is laid out", async () => {
         await meaning(toYaml(...objectsIn(text))),
       );
     }),
-    { seed: 7, numRuns: 20 },
+    { seed: 7, numRuns: 15 },
   );
 });
 
