@@ -221,7 +221,7 @@ test.each<Asked>([
 });
 
 test.each<[Kind, Asked, RegExp]>([
-  ["pod", {}, /no address is given/],
+  ["pod", {}, /no address is given Add --vip ADDRESS\./],
   ["pod", { flags: { vip: "192.0.2.300" } }, /^flag --vip/],
   ["pod", { flags: { vip, "key-file": "buoy.key" } }, /"buoy.key" is not a plain, full path/],
   ["pod", { flags: { vip, "dry-run": "true" } }, /--dry-run: the daemon would exit/],

@@ -133,7 +133,11 @@ export function makePlan(request: Request): Plan {
       "Use its variable, or buoy's own flag.",
     );
   refuseSecrets(written, kept.filter(isSayable), report);
-  const problems: Finding[] = [...findings, ...report.findings];
+  // The daemon's advice names a variable, and buoy's variables are not read here.
+  const problems: Finding[] = [
+    ...findings.map((each) => ({ ...each, fix: each.fix.replace(", or set BUOY_VIP", "") })),
+    ...report.findings,
+  ];
   if (settings === undefined || report.failed) throw usageError(problems);
 
   const args = [

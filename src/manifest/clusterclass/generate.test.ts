@@ -174,6 +174,12 @@ test.each<[string, string, RegExp]>([
   ["bad YAML", "a: [\n", /^class.yaml:\d/],
   ["deep nesting", "[".repeat(100_000), /nests more than/],
   ["too much", "#".repeat(600_000), /larger than 512 KiB/],
+  [
+    "a repeated key among very many",
+    `${Array.from({ length: 10_000 }, (_, n) => `k${n}: 1\n`).join("")}k1: 1`,
+    /:10001: this key is repeated/,
+  ],
+  ["too many classes", BROKEN + `---\n${BROKEN.split("---")[0]}`.repeat(8), /more than 8 classes/],
   ["a circle", "a: &a [*a]\n", /aliases/],
   ["another control plane", BROKEN.replaceAll("KubeadmControlPlane", "RKE2ControlPlane"), /RKE2ControlPlaneTemplate/],
   ["an extension's pod", BROKEN.replace(ADDRESS, "{{ .Address }}"), /is not one IP address/],

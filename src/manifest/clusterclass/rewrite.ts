@@ -4,7 +4,7 @@ import { UsageError } from "../../base/errors.ts";
 import { quote } from "../../config/report.ts";
 import { toYaml } from "../yaml.ts";
 import { endpointPatch, filesPatch, podPatch, templated, vipVariable } from "./patches.ts";
-import { type Path, Stream } from "./stream.ts";
+import { LIMITS, PARSING, type Path, Stream } from "./stream.ts";
 import { listAt, type PodFile, type Survey, survey, textAt } from "./survey.ts";
 
 export const USUAL_VARIABLE = "controlPlaneVip";
@@ -28,7 +28,7 @@ function movedEntry(stream: Stream, { at, image, address }: PodFile, variable: s
   const count = (text: string, part: string): number => text.split(part).length;
   const isWhole = (): boolean => {
     try {
-      return isDeepStrictEqual(parse(written, { logLevel: "error" }), entry);
+      return isDeepStrictEqual(parse(written, PARSING), entry);
     } catch {
       return false;
     }
@@ -77,6 +77,8 @@ export function rewrite(name: string, original: string, wishes: Wishes): { text:
     throw new UsageError(`${name}: it holds no ClusterClass`, {
       fix: "Give the file with the class and its KubeadmControlPlaneTemplate, as documents and not as a List.",
     });
+  if (classes.length > LIMITS.classes)
+    throw new UsageError(`${name}: it holds more than ${LIMITS.classes} classes`, { fix: "Split the file." });
   const notes: string[] = [];
   const labelOf = ([document]: Path): string => quote(textAt(stream.get([document]), "metadata", "name"));
   const todo = classes

@@ -1,11 +1,26 @@
 // Edits of a user's YAML that leave every other byte as it is. Printing a parsed document again would not.
 import { isDeepStrictEqual } from "node:util";
-import { type Document, isMap, isNode, isSeq, Lexer, type Node, Parser, parseAllDocuments, type Range } from "yaml";
+import {
+  type Document,
+  isMap,
+  isNode,
+  isSeq,
+  Lexer,
+  type Node,
+  Parser,
+  parseAllDocuments,
+  type Range,
+  visit,
+  type YAMLMap,
+} from "yaml";
 import { UsageError } from "../../base/errors.ts";
 import { explainSyntax } from "../../config/yaml-syntax.ts";
 import { toYaml } from "../yaml.ts";
 
-export const LIMITS = { bytes: 512 * 1024, depth: 64, aliases: 100 } as const;
+export const LIMITS = { bytes: 512 * 1024, depth: 64, aliases: 100, classes: 8 } as const;
+
+/** The parser's own search for repeated keys takes minutes in a large mapping. */
+export const PARSING = { uniqueKeys: false, logLevel: "error" } as const;
 
 /** A document's number, then keys and positions. */
 export type Path = readonly [document: number, ...keys: (string | number)[]];
@@ -145,19 +160,31 @@ export class Stream {
 
   #load(text: string): void {
     this.text = text;
-    this.#documents = [...parseAllDocuments(text, { merge: true, prettyErrors: false, logLevel: "silent" })];
+    this.#documents = [...parseAllDocuments(text, { ...PARSING, merge: true, prettyErrors: false })];
     this.values = this.#documents.map((document, index) => {
       const [error] = document.errors;
       if (error) {
         const { line, message, fix } = explainSyntax(text, this.#lineOf(error.pos[0]), error.code);
         throw new UsageError(`${this.#name}:${line}: ${message}`, { fix });
       }
+      visit(document, { Map: (_, map) => this.#refuseRepeats(map) });
       try {
         return JSON.parse(JSON.stringify(document.toJS({ maxAliasCount: LIMITS.aliases })));
       } catch {
         throw this.refuse([index], "its aliases are too many, or lead nowhere or in a circle", "Write the values out.");
       }
     });
+  }
+
+  #refuseRepeats({ items }: YAMLMap): void {
+    const seen = new Set<string>();
+    for (const { key } of items) {
+      if (seen.has(String(key)))
+        throw new UsageError(`${this.#name}:${this.#lineOf(rangeOf(key)[0])}: this key is repeated`, {
+          fix: "Give it once. Between two objects there must be a line ---.",
+        });
+      seen.add(String(key));
+    }
   }
 
   #node([document, ...keys]: Path): Node | undefined {

@@ -4,7 +4,7 @@ import { parseIp } from "../../base/address.ts";
 import { quote } from "../../config/report.ts";
 import { programNamed } from "../../doctor/read/launches/programs.ts";
 import { FILES, PATCH, type Reference } from "./patches.ts";
-import { type Path, type Stream, valueAt } from "./stream.ts";
+import { PARSING, type Path, type Stream, valueAt } from "./stream.ts";
 
 const ANNOUNCER = /kube-?vip|buoy/i;
 const STATIC_POD = /\/manifests\/[^/\s]*(kube-?vip|buoy)[^/\s]*\.ya?ml/i;
@@ -74,7 +74,7 @@ function variableOf({ path, value }: Operation): string | undefined {
 
 function containersIn(content: string): unknown[] {
   try {
-    return listAt(parse(content, { logLevel: "error" }), "spec", "containers");
+    return listAt(parse(content, PARSING), "spec", "containers");
   } catch {
     return [];
   }
