@@ -78,6 +78,25 @@ test("a graceful restart keeps the routes, until the new process says which are 
   expect(await router.learns(1)).toMatchObject([{ prefix: "192.0.2.1/32" }]);
 });
 
+test("BFD stays up through a graceful restart, where BIRD would take AdminDown for a failure", async () => {
+  const { node, top, router, speaker } = await pair("bird", { gracefulRestart: true, bfd: THEIR_BFD });
+  const restarting = peer(top.ipv4, { restartSeconds: 120, bfd: BFD });
+  const detectsIn = (seconds) =>
+    until(async () => new RegExp(` Up .* ${seconds}`).test(await router.command("show bfd sessions")));
+  await speaker.advertise([route("192.0.2.1")]);
+  await speaker.configure(restarting);
+  await router.learns(1);
+  await detectsIn("0.500");
+  await speaker.stop();
+  await detectsIn("120.000");
+
+  const next = await Speaker.start(node);
+  await next.configure(restarting);
+  await detectsIn("0.500");
+  await next.established();
+  expect(await router.routes(), "the first process's route").toHaveLength(1);
+});
+
 test("a wrong AS at either end is told with its numbers, once, and mending it brings the session up", async () => {
   const { top, speaker } = await pair("frr");
   await speaker.configure(peer(top.ipv4, { as: 65001 }));
