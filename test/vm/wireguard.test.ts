@@ -1,7 +1,10 @@
-import { expect, onTestFailed, test } from "vitest";
+import { readFile } from "node:fs/promises";
+import { expect, onTestFailed, onTestFinished, test } from "vitest";
 import { type Host, until } from "../lab/lib/index.ts";
+import { ServiceLab, service } from "../lab/lib/services/index.ts";
 import { openLab } from "../lab/lib/vitest.ts";
 import { PORT, Tunnels, VIP, VIP_6 } from "../lab/mesh-lab.ts";
+import { joinByWireGuard } from "../lab/mesh-site.ts";
 import { Guest, PATIENCE_MS } from "./guest.ts";
 
 const BUOY = "node /buoy/dist/buoy.js";
@@ -58,4 +61,61 @@ test("buoy steers the kernel's WireGuard", async () => {
   expect(await entries()).toBe("2006");
   expect(await guest.run("wg show wg0 peers | wc -l")).toBe("2");
   for (const key of [mesh.keysOf(standIn).privateKey, mesh.presharedKey]) expect(log).not.toContain(key);
+});
+
+test("buoy lists prefixes in the kernel's WireGuard, and removes its own entries and no others", async () => {
+  const site = await ServiceLab.create({ traffic: false });
+  onTestFinished(() => site.close());
+  const { client: standIn, nodes } = site;
+  const mesh = await joinByWireGuard(site);
+  const [a] = nodes;
+  const files = {
+    "/run/wg0.conf": await standIn.run("cat /run/wg0.conf"),
+    "/run/kubeconfig": await readFile(await site.kubeconfig(), "utf8"),
+  };
+  await standIn.powerOff();
+  const guest = await Guest.boot(site.lab, standIn.mac);
+  for (const [path, text] of Object.entries(files))
+    for (const part of Buffer.from(text)
+      .toString("base64")
+      .match(/.{1,1000}/g) ?? [])
+      await guest.run(`echo ${part} | base64 -d >>${path}`);
+  await guest.run(`ip address add ${standIn.ipv4}/20 dev eth0; ip link set eth0 up`);
+  await guest.run("ip link add wg0 type wireguard && wg setconf wg0 /run/wg0.conf && ip link set wg0 up");
+  await guest.run("ip address add 10.77.0.4/24 dev wg0 && ip address add fd77::4/64 dev wg0");
+  let log = "";
+  onTestFailed(() => console.error(log));
+  /** Each entry as `NAME PREFIX`, and each peer as its key. */
+  const entries = async (): Promise<string[]> => {
+    log = await guest.run("touch /run/log; cat /run/log");
+    const lines = (await guest.run("wg show wg0 allowed-ips")).split("\n").map((line) => line.split(/\s+/));
+    const nameOf = (key: string) => nodes.find((host) => mesh.keysOf(host).publicKey === key)?.name;
+    return lines.flatMap(([key, ...all]) => [key, ...all.map((entry) => `${nameOf(key)} ${entry}`)]).sort();
+  };
+  const before = await entries();
+  const adds = (...more: string[]) =>
+    until(async () => {
+      expect(await entries()).toEqual([...before, ...more].sort());
+      return true;
+    }, SLOWLY);
+  const start = (...args: string[]) => guest.run(`${BUOY} ${args.join(" ")} --dead-after 5s >>/run/log 2>&1 &`);
+
+  const withCredentials = ["run", "--interface wg0 --pool 10.78.0.0/28,fd78::/124 --kubeconfig /run/kubeconfig"];
+  const both = service("both", { families: [4, 6] });
+  await site.api.create(both);
+  await site.api.delete(...nodes.slice(1).map((host) => site.nodeObject(host)));
+  await start(...withCredentials);
+  const hosts = async () => (await site.addresses(both)).map((each) => `a ${each}/${each.includes(":") ? 128 : 32}`);
+  await adds(...(await until(hosts, SLOWLY)));
+  await guest.run("kill -9 $!; wait");
+  await site.api.delete(both);
+  await start(...withCredentials);
+  await adds();
+  await guest.run("kill $!; wait");
+
+  await a.listen(PORT);
+  await start(...mesh.command([a]), "--pool 10.77.0.80-10.77.0.90,fd78::/124");
+  await adds(
+    ...[`${VIP}/32`, "10.77.0.80/29", "10.77.0.88/31", "10.77.0.90/32", "fd78::/124"].map((each) => `a ${each}`),
+  );
 });
