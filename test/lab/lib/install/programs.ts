@@ -7,10 +7,15 @@ import { findProgram } from "../../../../src/demo/programs.ts";
 import { PROJECT } from "../project.ts";
 
 const HOME = join(process.env.BUOY_TOOLS ?? join(PROJECT, ".tools"), "install");
-const SEARCH = [process.env.PATH, join(HOME, "conda/bin"), join(HOME, "debian/usr/bin")].join(":");
+const FOLDERS = ["conda/bin", "linters/bin", "debian/usr/bin"];
+export const SEARCH = [process.env.PATH, ...FOLDERS.map((folder) => join(HOME, folder))].join(":");
+const LINTERS =
+  "micromamba create --yes --quiet --prefix ./linters --override-channels --channel conda-forge actionlint ansible-lint";
 
 const SOURCES = {
   helm: "micromamba create --yes --quiet --prefix ./conda --override-channels --channel conda-forge kubernetes-helm",
+  actionlint: LINTERS,
+  "ansible-lint": LINTERS,
   // Installing the package would start a server.
   promtool: "apt-get -qq download prometheus && dpkg -x prometheus_*.deb debian && rm prometheus_*.deb",
 };
