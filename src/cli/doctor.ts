@@ -9,6 +9,8 @@ import type { Check } from "../doctor/checks/check.ts";
 import { diagnose, vipsIn } from "../doctor/diagnose.ts";
 import { Gatherer } from "../doctor/gather.ts";
 import { LIMITS } from "../doctor/limits.ts";
+import { isRoutedStatus } from "../doctor/live/routed.ts";
+import type { DaemonView } from "../doctor/model/live.ts";
 import { toJson } from "../doctor/output/json.ts";
 import { toSarif } from "../doctor/output/sarif.ts";
 import { Redactor } from "../doctor/output/secrets.ts";
@@ -16,8 +18,7 @@ import { toText } from "../doctor/output/text.ts";
 import { createEmbedder } from "../doctor/read/dispatch.ts";
 import { readFiles } from "../doctor/read/files.ts";
 import { Notebook } from "../doctor/read/notes.ts";
-import type { AddressStatus } from "../elect/status.ts";
-import { localGroups } from "./groups.ts";
+import { localDaemons } from "./groups.ts";
 
 export interface DoctorOptions {
   readonly cluster?: boolean;
@@ -84,10 +85,16 @@ async function gatherDefault(gatherer: Gatherer): Promise<void> {
   else gatherer.add(".");
 }
 
-async function localStatuses(book: Notebook): Promise<AddressStatus[] | undefined> {
+async function askDaemons(book: Notebook): Promise<DaemonView | undefined> {
   try {
-    const groups = await localGroups();
-    return groups.length === 0 ? undefined : (await Promise.all(groups.map((group) => group.status()))).flat();
+    const { vips, services, peers = [] } = await localDaemons();
+    const served = await services[0]?.status();
+    return {
+      statuses: (await Promise.all(vips.map((group) => group.status()))).flat(),
+      routed: served?.addresses.filter(isRoutedStatus) ?? [],
+      peers,
+      troubles: served?.warnings.filter(({ id }) => /^(bad-bgp|bgp-|route-)/.test(id)) ?? [],
+    };
   } catch (error) {
     const why = error instanceof OperatorError ? error.message : "its socket cannot be used";
     book.gaps.push({ at: { object: "this host" }, reason: `The buoy daemon was not asked: ${why}.` });
@@ -130,7 +137,7 @@ export async function runDoctor(paths: readonly string[], options: DoctorOptions
   if (wantsCluster)
     await (await import("../doctor/live/cluster.ts")).readCluster({ kubeconfig: options.kubeconfig }, book);
   if (host)
-    await host.readHost({ vips: [...new Set([...vips, ...vipsIn(book)])], statuses: await localStatuses(book) }, book);
+    await host.readHost({ vips: [...new Set([...vips, ...vipsIn(book)])], daemons: await askDaemons(book) }, book);
 
   const redactor = new Redactor(book.secrets);
   const diagnosis = diagnose(book, { ignored, clean: (text) => redactor.sentence(text) });

@@ -43,10 +43,6 @@ export async function findGroups(options: GroupOptions): Promise<Groups> {
   return apiGroups({ ...options, kubeconfig: path });
 }
 
-export async function localGroups(): Promise<readonly Group[]> {
-  return (await localDaemons()).vips;
-}
-
 export async function localDaemons(): Promise<Groups> {
   const found: { vips: Group[]; services: ServiceGroup[]; peers: PeerStatus[] } = { vips: [], services: [], peers: [] };
   if (process.platform !== "linux") return found;

@@ -7,6 +7,7 @@ import type { RollCall } from "../model/live.ts";
 import type { Model } from "../model/model.ts";
 import type { Notes } from "../read/notes.ts";
 import { attachmentOf, onHost, ownAddressesOf, type Sight, serviceAddresses } from "./membership.ts";
+import { isRouted } from "./routed.ts";
 
 /** Six seconds' worth of probes. */
 const MAX_ADDRESSES = 16;
@@ -43,6 +44,7 @@ export async function takeRollCalls(sight: Sight, model: Model, notes: Notes): P
   const all: (Question & { readonly name: string })[] = [];
   const elsewhere: Ip[] = [];
   for (const address of targets) {
+    if (isRouted(address, sight, model)) continue;
     const attachment = attachmentOf(address, own);
     const link = sight.links.find(({ index }) => index === attachment?.link);
     if (!attachment || !link?.mac || link.noArp || !link.carrier) {

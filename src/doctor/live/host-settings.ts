@@ -4,7 +4,7 @@ import type { Link } from "../../base/network.ts";
 import { findProcesses } from "../../linux/processes.ts";
 import type { HostProcess, LinkSettings, Stripper } from "../model/live.ts";
 import { contentOf, namesIn } from "./host-files.ts";
-import { HOLDERS, NODE_AGENTS } from "./membership.ts";
+import { HOLDERS, NODE_AGENTS, ROUTING_DAEMONS } from "./membership.ts";
 
 const CAPABILITY_BITS = [
   ["NET_ADMIN", 12n],
@@ -73,7 +73,7 @@ export function capabilitiesLacking(pid: number | "self"): string[] {
 /** Undefined in a pod, and where /proc hides other users' processes. */
 export function hostProcesses(): HostProcess[] | undefined {
   if (process.env.KUBERNETES_SERVICE_HOST || contentOf("/proc/1/comm") === undefined) return undefined;
-  return findProcesses([...HOLDERS, ...NODE_AGENTS]).map(({ name, pid }) => ({
+  return findProcesses([...HOLDERS, ...NODE_AGENTS, ...ROUTING_DAEMONS]).map(({ name, pid }) => ({
     name,
     lacks: capabilitiesLacking(pid),
     hasNodeIp: /\0--node-ip(\0|=[^\0])/.test(contentOf(`/proc/${pid}/cmdline`) ?? ""),

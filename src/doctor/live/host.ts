@@ -3,15 +3,15 @@ import { hostPrefix, type Ip } from "../../base/address.ts";
 import { messageOf } from "../../base/errors.ts";
 import type { Address, Link } from "../../base/network.ts";
 import { contains, parsePrefixed, subnet } from "../../base/range.ts";
-import type { AddressStatus } from "../../elect/status.ts";
 import type { Network } from "../../plan/link.ts";
 import { modelOf } from "../clusters/clusters.ts";
-import type { LinkSettings } from "../model/live.ts";
+import type { DaemonView, LinkSettings } from "../model/live.ts";
 import type { Model } from "../model/model.ts";
 import { knob } from "../model/setting.ts";
 import type { Notebook, Notes } from "../read/notes.ts";
 import { closedFolders, hostFiles } from "./host-files.ts";
 import { findSources, takeRollCalls } from "./host-probes.ts";
+import { readRouting } from "./host-routing.ts";
 import { capabilitiesLacking, hostProcesses, settingsOf } from "./host-settings.ts";
 import { isOuterLink, membershipOf, onHost, ownAddressesOf, type Sight } from "./membership.ts";
 
@@ -19,19 +19,21 @@ export { hostFiles } from "./host-files.ts";
 
 interface HostOptions {
   readonly vips: readonly Ip[];
-  /** The answer of the buoy daemon on this host, if one runs. */
-  readonly statuses: readonly AddressStatus[] | undefined;
+  /** The answers of the buoy daemons on this host, if any run. */
+  readonly daemons: DaemonView | undefined;
 }
 
+const NO_DAEMON: DaemonView = { statuses: [], routed: [], peers: [], troubles: [] };
+
 /** Looks at this host, and asks its links who has each address. Changes nothing. */
-export async function readHost({ vips: given, statuses = [] }: HostOptions, book: Notebook): Promise<void> {
+export async function readHost({ vips: given, daemons = NO_DAEMON }: HostOptions, book: Notebook): Promise<void> {
   const model = modelOf([...book.notes]);
   const notes = book.open({ kind: "live" });
   if (process.platform !== "linux") return notes.skip(onHost(), "doctor can examine only a Linux host.");
   for (const folder of closedFolders()) notes.skip(onHost(folder), "Only root may read this folder.");
 
-  const vips = [...new Set([...given, ...statuses.map(({ address }) => address)])];
-  const known = { name: hostname(), vips, statuses, processes: hostProcesses() };
+  const vips = [...new Set([...given, ...daemons.statuses.map(({ address }) => address)])];
+  const known = { name: hostname(), files: hostFiles(), vips, ...daemons, processes: hostProcesses() };
   const network = await askKernel().catch((error: unknown) => {
     const cause = messageOf(error).split("\n")[0];
     notes.skip(onHost(), `Links, routes, sysctls and who answers for each address were not checked: ${cause}.`);
@@ -39,7 +41,8 @@ export async function readHost({ vips: given, statuses = [] }: HostOptions, book
   const sight = { ...known, ...(network ?? askNode()) };
   noteAttachments(sight, model, notes);
   if (!network) return;
-  if (vips.length === 0) notes.skip(onHost(), "No VIP is known, so none was looked for. Name one with --vip.");
+  if (vips.length + daemons.peers.length + daemons.routed.length === 0)
+    notes.skip(onHost(), "No VIP is known, so none was looked for. Name one with --vip.");
 
   const settings = new Map<number, LinkSettings>();
   for (const link of network.links.filter(isOuterLink)) {
@@ -49,7 +52,7 @@ export async function readHost({ vips: given, statuses = [] }: HostOptions, book
   }
   notes.add("liveHosts", {
     ...sight,
-    files: hostFiles(),
+    ...(await readRouting(vips, model)),
     settings,
     withheld: process.geteuid?.() === 0 ? capabilitiesLacking("self") : [],
     sources: await findSources(sight, model),

@@ -2,7 +2,7 @@
 import { familyOf, hostPrefix, type Ip, inSubnet } from "../../base/address.ts";
 import type { Address, Link } from "../../base/network.ts";
 import type { Network } from "../../plan/link.ts";
-import type { Host } from "../model/live.ts";
+import type { DaemonView, Host } from "../model/live.ts";
 import { type Model, view } from "../model/model.ts";
 import type { NodeFact } from "../model/nodes.ts";
 import type { Place } from "../model/setting.ts";
@@ -10,6 +10,18 @@ import type { Place } from "../model/setting.ts";
 /** The names of processes that put floating addresses on links. */
 export const HOLDERS: readonly string[] = ["kube-vip", "keepalived", "pacemakerd", "ucarp", "vip-manager"];
 export const NODE_AGENTS: readonly string[] = ["kubelet", "k3s", "k3s-server", "k3s-agent", "rke2", "k0s", "kubelite"];
+/** The names of processes that may export a kernel table, or speak BGP. */
+export const ROUTING_DAEMONS: readonly string[] = [
+  "bird",
+  "bird6",
+  "zebra",
+  "bgpd",
+  "ospfd",
+  "gobgpd",
+  "exabgp",
+  "holod",
+  "babeld",
+];
 export const IPVS_LINK = "kube-ipvs0";
 
 const THIS_HOST = "this host";
@@ -17,7 +29,7 @@ const THIS_HOST = "this host";
 const INNER_LINK =
   /^(cni|docker|br-[0-9a-f]{12}$|podman|virbr|veth|cali|tunl|flannel|cilium|lxc|weave|vxlan(-v6)?\.calico|wireguard\.cali|kube-|nodelocaldns|antrea|ovn-k8s|ovn0)/;
 
-export type Sight = Pick<Host, "name" | "vips" | "processes" | "statuses"> & Network;
+export type Sight = Pick<Host, "name" | "files" | "vips" | "processes"> & DaemonView & Network;
 
 export function onHost(field?: string): Place {
   return { object: THIS_HOST, field };
@@ -76,7 +88,11 @@ export function membershipOf(host: Sight, model: Model): "yes" | "maybe" | "no" 
   const { vips, addresses, statuses, processes = [] } = host;
   const runs = (names: readonly string[]): boolean => processes.some(({ name }) => names.includes(name));
   const holds = addresses.some(({ ip }) => vips.includes(ip));
-  if (holds || statuses.length > 0 || runs(HOLDERS) || nodesAt(host, model).length > 0) return "yes";
+  // A routed VIP is on no subnet, so only the daemon or its files show that the host is meant to have it.
+  const hasBuoy =
+    statuses.length + host.routed.length + host.peers.length > 0 ||
+    model.all("announcers").some(({ program, at }) => program === "buoy" && host.files.includes(at.file ?? ""));
+  if (holds || hasBuoy || runs(HOLDERS) || nodesAt(host, model).length > 0) return "yes";
   const listed = model.all("nodes").filter(({ at }) => at.object !== THIS_HOST);
   if (listed.some(({ addresses: theirs, name }) => name !== undefined && theirs.length > 0)) return "no";
   const own = ownAddressesOf(host, model);

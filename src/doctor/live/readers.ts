@@ -1,6 +1,9 @@
 // What only objects that have been through a server can tell. These read dumps too, so they touch no socket.
+
 import { statusFromLease } from "../../elect/annotations.ts";
+import { isBuoys, readMember, readSummary } from "../../services/records.ts";
 import type { Program } from "../model/addresses.ts";
+import type { Lease } from "../model/live.ts";
 import { programNamed } from "../read/launches/programs.ts";
 import type { Notes } from "../read/notes.ts";
 import type { KubeObject, Readers } from "../read/reader.ts";
@@ -16,6 +19,12 @@ export function programOf(image: string): Program | undefined {
 function timeOf(tree: Tree): number | undefined {
   const ms = Date.parse(tree.text ?? "");
   return Number.isNaN(ms) ? undefined : ms;
+}
+
+function reachesIn(lease: Parameters<typeof readSummary>[0]): Lease["reaches"] {
+  const member = readMember(lease);
+  if (member?.reach) return { [member.card.node]: member.reach };
+  return isBuoys(lease) ? readSummary(lease)?.reaches : undefined;
 }
 
 function readLease({ group, namespace = "default", name, isLive, tree }: KubeObject, notes: Notes): void {
@@ -44,6 +53,7 @@ function readLease({ group, namespace = "default", name, isLive, tree }: KubeObj
     acquiredMs: timeOf(spec.get("acquireTime")),
     renewedMs,
     statuses: statusFromLease(object, renewedMs ?? 0),
+    reaches: reachesIn(object),
     isForBuoyServices: ["kube-buoy/placer", "kube-buoy/member"].some((key) => key in object.annotations),
   });
 }

@@ -20,6 +20,10 @@ export interface Announcer {
   readonly version?: Version;
   /** Each with the setting that switches it on. MetalLB, Cilium and Calico leave this to their advertisements. */
   readonly methods: readonly Stated<Method>[];
+  /** Where it finds its link to be a WireGuard tunnel, it acts as a mesh whatever its methods. */
+  readonly followsTunnel?: boolean;
+  /** The routes that it makes under the method `table`, where they are known. */
+  readonly table?: { readonly id: number; readonly protocol: number };
   /** The addresses that it holds itself, as opposed to those of Services. */
   readonly vips: readonly Vip[];
   /** Announcers with the same election agree on one holder: `lease/kube-system/plndr-cp-lock`, `vrrp/51`. */
@@ -55,6 +59,8 @@ export interface ServiceRole {
   /** The `loadBalancerClass` that it serves, and whether it takes Services without one. */
   readonly className: Setting<string>;
   readonly takesClassless: boolean;
+  /** Where they may differ from the announcer's own. */
+  readonly methods?: readonly Stated<Method>[];
   /** Where it differs from the announcer's own link. */
   readonly link?: Setting<string>;
   /** False: one node holds every Service's address, wherever the pods are. */

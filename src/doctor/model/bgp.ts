@@ -13,6 +13,8 @@ export interface BgpSession {
   /** `unknown` also stands for an unnumbered peer. */
   readonly peerAddress: Setting<string>;
   readonly peerAs: Setting<string>;
+  /** The peer may be in any AS but ours. */
+  readonly isExternal?: boolean;
   readonly multihop: Setting<boolean>;
   readonly sourceAddress?: Setting<string>;
   readonly holdSeconds?: Setting<number>;
@@ -28,4 +30,13 @@ export interface BgpSession {
   readonly port?: number;
   /** Whether it also carries routes of the family that it does not run over. Undefined where that cannot be told. */
   readonly carriesBothFamilies?: boolean;
+  /** How to make it do so, after "or". */
+  readonly bothFamiliesFix?: string;
+  /** Whether BFD watches it. The knob holds the one useful value. */
+  readonly bfd?: Setting<boolean>;
+  readonly gracefulRestart?: Setting<boolean>;
+  /** The Secret that holds its password. */
+  readonly secretName?: string;
+  /** The buoy that opens it: the place of its announcer, and what that announces. */
+  readonly daemon?: { readonly at: Place; readonly serves: "vip" | "services" | "both" };
 }

@@ -6,6 +6,7 @@ import { indexBy } from "../grouping.ts";
 import type { Advertisement, Announcer, Method, Pool, Program, Vip } from "./addresses.ts";
 import { type Model, view } from "./model.ts";
 import { isStated, type Setting, type Stated } from "./setting.ts";
+import { heirOf, serviceMethods, vipMethods } from "./ways.ts";
 
 /** One way in which an address is announced. */
 export interface Carrier {
@@ -63,27 +64,29 @@ function distinct(carriers: readonly Carrier[]): Carrier[] {
 /** kube-vip and buoy announce whatever a Service is given. */
 const serviceCarriers = view((model) =>
   distinct(
-    model
-      .all("announcers")
-      .flatMap(({ program, methods, link, services }) =>
-        services
-          ? methods.map((method) => ({ program, method, link: isStated(services.link) ? services.link : link }))
-          : [],
-      ),
+    model.all("announcers").flatMap((announcer) => {
+      const { program, services } = announcer;
+      const link = isStated(services?.link) ? services.link : announcer.link;
+      return serviceMethods(announcer, model).map((method) => ({ program, method, link }));
+    }),
   ),
 );
 
-function carriersOf(pool: Pool, model: Model): readonly Carrier[] {
+export function carriersOf(pool: Pool, model: Model): readonly Carrier[] {
+  const isInherited = pool.program === "MetalLB" && heirOf(model) !== undefined;
+  // Advertisements choose between the link and BGP only where buoy is on a link.
+  if (isInherited && serviceCarriers(model).some(({ program, method }) => program === "buoy" && method.value !== "arp"))
+    return serviceCarriers(model);
   const advertised = advertisersOf(model, pool).flatMap(({ program, method, links }) =>
-    (links.length > 0 ? links : [undefined]).map((link) => ({ program, method, link })),
+    (links.length > 0 ? links : [undefined]).map((link) => ({ program: isInherited ? "buoy" : program, method, link })),
   );
   return advertised.length > 0 ? distinct(advertised) : serviceCarriers(model);
 }
 
 export const claimsOf = view((model): readonly Claim[] => [
   ...model.all("announcers").flatMap((announcer) => {
-    const { program, methods, link } = announcer;
-    const carriers = methods.map((method) => ({ program, method, link }));
+    const { program, link } = announcer;
+    const carriers = vipMethods(announcer, model).map((method) => ({ program, method, link }));
     return announcer.vips.map(
       (vip): Claim => ({ ...vip, kind: "vip", value: subnet(vip.value), vip, announcer, carriers }),
     );

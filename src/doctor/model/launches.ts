@@ -1,4 +1,5 @@
-import type { Announcer, Program } from "./addresses.ts";
+import type { Range } from "../../base/range.ts";
+import type { Announcer, Method, Program } from "./addresses.ts";
 import type { Knob, Place, Setting, Stated } from "./setting.ts";
 
 /** What a kube-vip deployment does beyond announcing. */
@@ -57,6 +58,12 @@ export interface Need {
   readonly otherwise?: { readonly group: string; readonly resource: string };
   /** It is needed only if there are pools in this program's form. */
   readonly forPoolsOf?: Program;
+  /** It is needed only if buoy opens the sessions of MetalLB's BGPPeers, or for each Secret that those name. */
+  readonly forPeers?: "any" | "secrets";
+  /** It is needed only while the VIP is elected, which on a mesh it is not. */
+  readonly forElection?: boolean;
+  /** The one object that it is about. */
+  readonly name?: string;
 }
 
 export interface Account {
@@ -86,6 +93,8 @@ export interface RbacRule {
   readonly at: Place;
   readonly groups: readonly string[];
   readonly resources: readonly string[];
+  /** Empty means every object. */
+  readonly names: readonly string[];
   readonly verbs: readonly string[];
 }
 
@@ -103,17 +112,34 @@ export interface PoolMap {
   readonly at: Place;
 }
 
+/** How a buoy that announces Services routes them. */
+export interface ServiceRouting {
+  readonly method: Stated<Method> | undefined;
+  /** It opens the sessions of MetalLB's BGPPeers. */
+  readonly readsPeers: boolean;
+  /** Its own settings name peers, or may. */
+  readonly mayHavePeers: boolean;
+  readonly hasVip: boolean;
+  readonly routesAnyAddress: boolean;
+  /** For the pools that have no advertisement. */
+  readonly aggregation: Readonly<Record<4 | 6, Setting<number>>>;
+}
+
 /** A buoy that serves Services. */
-interface BuoyServices {
+export interface BuoyServices {
   readonly at: Place;
   readonly allocates: boolean;
   /** Announcements a second. 0 is no limit. */
   readonly announceRate: Setting<number>;
   readonly metallbNamespace: Setting<string>;
+  /** Undefined if it only allocates. */
+  readonly routing?: ServiceRouting;
 }
 
 export interface LaunchFacts {
   readonly buoyServices: BuoyServices;
+  /** Addresses of Services that a buoy on a mesh sends to the VIP's server, whoever allocates them. */
+  readonly meshedRanges: Stated<Range>;
   /** A script gives kube-vip `super-admin.conf` while the first node is initialised, and `admin.conf` otherwise. */
   readonly firstNodeSwaps: { readonly at: Place };
   readonly kubeVipRuns: KubeVipRun;

@@ -1,6 +1,8 @@
 import type { Ip, Mac } from "../../base/address.ts";
 import type { AddressStatus } from "../../elect/status.ts";
 import type { Network } from "../../plan/link.ts";
+import type { Reach } from "../../plan/services/routed/types.ts";
+import type { PeerStatus, Trouble } from "../../proto/bgp/types.ts";
 import type { Program } from "./addresses.ts";
 import type { Place } from "./setting.ts";
 
@@ -32,6 +34,8 @@ export interface Lease {
   readonly statuses: readonly AddressStatus[];
   /** It is that of buoy's placer or of one of its members, whose addresses outlast it. */
   readonly isForBuoyServices?: boolean;
+  /** What it says of the routes that buoy's members can announce, by node. */
+  readonly reaches?: Readonly<Record<string, Reach>>;
 }
 
 /** A Lease that looked free or expired by the server's clock, and that nobody wrote while doctor watched. */
@@ -97,17 +101,36 @@ export interface RollCall {
   readonly rounds: readonly (readonly Mac[])[];
 }
 
-export interface Host extends Network {
+/** What the buoy daemons on a host say. */
+export interface DaemonView {
+  /** Of the VIPs. */
+  readonly statuses: readonly AddressStatus[];
+  /** Of those addresses of Services that are routed. */
+  readonly routed: readonly AddressStatus[];
+  readonly peers: readonly PeerStatus[];
+  /** The Services' warnings about peers and routes. */
+  readonly troubles: readonly Trouble[];
+}
+
+/** What the kernel says that matters to a routed address. */
+export interface HostRouting {
+  /** The configured peers to which it has no route. */
+  readonly unrouted: readonly Ip[];
+  /** Those of BFD's ports that some program has. */
+  readonly bfdPorts: readonly number[];
+  /** The routes to VIPs that have buoy's table and protocol. */
+  readonly tableRoutes: readonly { readonly ip: Ip; readonly table: number; readonly protocol: number }[];
+}
+
+export interface Host extends Network, DaemonView, HostRouting {
   readonly name: string;
   /** The well-known configuration files that it has. */
   readonly files: readonly string[];
   readonly vips: readonly Ip[];
   /** By the link's index. Missing where /proc/sys cannot be read. */
   readonly settings: ReadonlyMap<number, LinkSettings>;
-  /** Those that hold addresses or run a node. Undefined where other users' cannot be seen. */
+  /** Those that hold addresses, export routes or run a node. Undefined where other users' cannot be seen. */
   readonly processes: readonly HostProcess[] | undefined;
-  /** The local buoy daemon's view. */
-  readonly statuses: readonly AddressStatus[];
   /** The capabilities that doctor lacks although it runs as root, as in a container. */
   readonly withheld: readonly string[];
   /** For a VIP that the kernel picks as a source address, one such destination. */

@@ -35,7 +35,11 @@ export type BalancerSign =
   | "status-contested"
   | "bgp-unreachable"
   | "bgp-as-differs"
-  | "bgp-closed";
+  | "bgp-closed"
+  | "bgp-unopened"
+  | "bgp-no-family"
+  | "bfd-not-up"
+  | "bfd-failed";
 
 /** What a line says about a host, its links and the programs that put addresses on them. */
 export type HostSign =

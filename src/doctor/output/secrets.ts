@@ -2,7 +2,7 @@ import { parseRange } from "../../base/range.ts";
 
 const BLANK = "***";
 const SECRET_NAME =
-  /pass|secret|token|credential|(?:private|preshared|api|access|client|certificate)[-_.]?key|bgp_?peers/i;
+  /pass|secret|token|credential|(?:private|preshared|api|access|client|certificate)[-_.]?key|bgp[-_]?peers/i;
 
 const INDEXED_LENGTH = 8;
 

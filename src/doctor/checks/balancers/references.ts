@@ -1,6 +1,7 @@
 import { closest } from "../../../config/suggest.ts";
 import { groupBy } from "../../grouping.ts";
 import type { Reference } from "../../model/balancers.ts";
+import { heirOf } from "../../model/ways.ts";
 import { isPlaceholder } from "../../text/tree.ts";
 import type { Check } from "../check.ts";
 import { isComplete, listed, poolsOf } from "./evidence.ts";
@@ -10,6 +11,12 @@ const EFFECTS: Readonly<Record<Reference["kind"], string>> = {
   BFDProfile: "MetalLB refuses its whole configuration",
   Community: "MetalLB refuses its whole configuration",
   CiliumBGPPeerConfig: "Cilium opens no session with that peer",
+};
+
+/** buoy holds a fault against the one object. */
+const BUOYS_EFFECTS: Partial<typeof EFFECTS> = {
+  BFDProfile: "buoy opens no session with that peer",
+  Community: "that advertisement sends nothing",
 };
 
 export const referenceMissing: Check = {
@@ -33,7 +40,7 @@ export const referenceMissing: Check = {
         yield {
           severity: complete ? "error" : "warning",
           at,
-          message: `There is no ${kind} named ${name}${complete ? "" : " in what was read"}${others}, so ${EFFECTS[kind]}.`,
+          message: `There is no ${kind} named ${name}${complete ? "" : " in what was read"}${others}, so ${(heirOf(model) && BUOYS_EFFECTS[kind]) ?? EFFECTS[kind]}.`,
           fix: meant ? `Change it to ${meant}, or define ${name}.` : `Define ${name}, or remove the reference to it.`,
         };
       }

@@ -1,6 +1,8 @@
 import type { Program } from "../../model/addresses.ts";
+import { carriersOf } from "../../model/claims.ts";
 import { type Model, view } from "../../model/model.ts";
 import { type Place, spell } from "../../model/setting.ts";
+import { isRoute, serviceMethods } from "../../model/ways.ts";
 import type { Check } from "../check.ts";
 import { allocatorsOf } from "./allocators.ts";
 import { advertisementsOf, isComplete } from "./evidence.ts";
@@ -44,11 +46,18 @@ interface Answerer {
   readonly offFix: string;
 }
 
+function routesEveryPool(model: Model): boolean {
+  const pools = model.all("pools");
+  return pools.length > 0 && pools.every((pool) => carriersOf(pool, model).every(({ method }) => isRoute(method)));
+}
+
 export const answerersOf = view((model: Model): readonly Answerer[] => {
   const found = new Map<Program, Answerer>();
   const announcers = model.all("announcers");
-  for (const { program, methods, services } of announcers) {
-    if (!services || !methods.some(({ value }) => value === "arp")) continue;
+  for (const announcer of announcers) {
+    const { program, services } = announcer;
+    if (!services || !serviceMethods(announcer, model).some(({ value }) => value === "arp")) continue;
+    if (program === "buoy" && routesEveryPool(model)) continue;
     const { enabled, takesClassless: takesAll } = services;
     const offFix = enabled.knob.form.includes("{}") ? `Set ${spell(enabled, false)}.` : `Remove ${enabled.knob.name}.`;
     if (!found.get(program)?.takesAll) found.set(program, { program, at: enabled.at, takesAll, offFix });

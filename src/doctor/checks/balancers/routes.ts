@@ -1,10 +1,12 @@
 import { formatRange, type Range } from "../../../base/range.ts";
 import { groupBy } from "../../grouping.ts";
+import type { Pool } from "../../model/addresses.ts";
 import type { RouteOptions } from "../../model/balancers.ts";
 import { advertisersOf } from "../../model/claims.ts";
 import { type Model, view } from "../../model/model.ts";
 import { isStated, spell } from "../../model/setting.ts";
-import type { Check } from "../check.ts";
+import { heirOf } from "../../model/ways.ts";
+import type { Check, Fault } from "../check.ts";
 import { poolsOf } from "./evidence.ts";
 
 const routesByPool = view((model: Model) => {
@@ -25,27 +27,41 @@ function shortestPrefix({ family, first, last }: Range): number {
   return bits;
 }
 
+function* tooShort(pool: Pool, aggregation: RouteOptions["aggregation"], isBuoys: boolean): Iterable<Fault> {
+  for (const { value: range, at } of pool.ranges) {
+    const length = aggregation[range.family];
+    if (!isStated(length) || length.value === 0) continue;
+    // buoy's pools leave out the anycast address that begins an IPv6 subnet, and its aggregates do not.
+    const shortest = shortestPrefix(
+      isBuoys && range.first % 2n ** 64n === 1n ? { ...range, first: range.first - 1n } : range,
+    );
+    if (length.value >= shortest) continue;
+    const outcome = isBuoys
+      ? `buoy advertises nothing wider than a /${shortest}, which the router's filter may not expect`
+      : "MetalLB refuses its configuration";
+    yield {
+      severity: isBuoys ? "warning" : "error",
+      at: length.at,
+      message: `A /${length.value} route is wider than ${formatRange(range)} in the pool ${pool.name}, so ${outcome}.`,
+      fix: `Set ${spell(length, shortest)}, or remove it to advertise each address by itself.`,
+      related: [at],
+    };
+  }
+}
+
 export const aggregationTooShort: Check = {
   id: "aggregation-wider-than-pool",
   title: "A BGP advertisement aggregates to a prefix that is wider than its pool",
   explanation:
-    "The route would draw traffic for addresses outside the pool, so MetalLB refuses its whole configuration. For a range, the limit is the largest subnet inside it.",
+    "The route would draw traffic for addresses outside the pool, so MetalLB refuses its whole configuration, and buoy cuts the prefix to fit. For a range, the limit is the largest subnet inside it.",
   *find(model) {
     for (const { pool, routes } of routesByPool(model))
-      for (const { aggregation } of routes)
-        for (const { value: range, at } of pool.ranges) {
-          const length = aggregation[range.family];
-          if (!isStated(length) || length.value === 0) continue;
-          const shortest = shortestPrefix(range);
-          if (length.value >= shortest) continue;
-          yield {
-            severity: "error",
-            at: length.at,
-            message: `A /${length.value} route is wider than ${formatRange(range)} in the pool ${pool.name}, so MetalLB refuses its configuration.`,
-            fix: `Set ${spell(length, shortest)}, or remove it to advertise each address by itself.`,
-            related: [at],
-          };
-        }
+      for (const { aggregation } of routes) yield* tooShort(pool, aggregation, heirOf(model) !== undefined);
+    const routing = model.all("buoyServices").find((each) => each.routing?.method?.value === "bgp")?.routing;
+    if (!routing) return;
+    for (const pool of model.all("pools"))
+      if (!advertisersOf(model, pool).some(({ method }) => method.value === "bgp"))
+        yield* tooShort(pool, routing.aggregation, true);
   },
 };
 
@@ -69,6 +85,8 @@ export const localPrefConflict: Check = {
   explanation:
     "A route to one peer has one local preference. MetalLB refuses two advertisements that share a pool, an aggregation length, a peer and a node but differ in localPref.",
   *find(model) {
+    // buoy takes the highest.
+    if (heirOf(model)) return;
     const selective = new Set(model.all("selectiveAdvertisements"));
     for (const { pool, routes: all } of routesByPool(model)) {
       const routes = all.filter((each) => !each.localPref.unknown && !selective.has(each.advertisement));

@@ -1,6 +1,8 @@
 import type { Check } from "../check.ts";
+import { restartWithoutBfd, slowFailover } from "./failover.ts";
 import { asInvalid, multihopInternal, routerIdInvalid, routerIdShared } from "./identity.ts";
 import { peerInvalid, peerIsPlainNode, peerOffLink } from "./peers.ts";
+import { requestOutsidePools } from "./requests.ts";
 import {
   advertisementWithoutPeer,
   apiRouteUnchecked,
@@ -26,4 +28,7 @@ export const checks: readonly Check[] = [
   sourceInvalid,
   familyNotCarried,
   apiRouteUnchecked,
+  slowFailover,
+  restartWithoutBfd,
+  requestOutsidePools,
 ];

@@ -4,6 +4,7 @@ import type { BgpSession } from "../../model/bgp.ts";
 import { vipsOf } from "../../model/claims.ts";
 import type { Model } from "../../model/model.ts";
 import { isUnset, type Setting, spell } from "../../model/setting.ts";
+import { sessionsOf } from "../../model/ways.ts";
 import type { Check, Fault } from "../check.ts";
 import { addressIn, asNumberIn, crowdOf, isInternal } from "./sessions.ts";
 
@@ -50,7 +51,7 @@ export const routerIdInvalid: Check = {
   explanation:
     "A router ID is a non-zero 32-bit number, written as an IPv4 address, that names one speaker. The node's own IPv4 address is the usual choice. kube-vip has no default, and k3s-ansible's is 127.0.0.1.",
   *find(model) {
-    for (const session of model.all("bgpSessions")) {
+    for (const session of sessionsOf(model)) {
       const verdict = judgeId(session, model);
       if (verdict) yield { ...verdict, at: session.routerId.at, fix: ownIdFix(session) };
     }
@@ -70,7 +71,7 @@ export const routerIdShared: Check = {
   explanation:
     "A router ID must be unique within an AS. Many routers tell eBGP peers apart by address and let it pass, but others keep only one of the sessions, and a route reflector drops routes that seem to come from their receiver.",
   *find(model) {
-    for (const [id, sessions] of groupBy(model.all("bgpSessions"), ({ routerId }) => addressIn(routerId))) {
+    for (const [id, sessions] of groupBy(sessionsOf(model), ({ routerId }) => addressIn(routerId))) {
       const [session] = sessions;
       const crowd = crowdOf(model)(nodesIn(sessions));
       if (!id || !session || !crowd || judgeId(session, model)?.severity === "error") continue;
@@ -122,7 +123,7 @@ export const asInvalid: Check = {
   explanation:
     "Both ends of a session need an AS from 1 to 4294967295, written as one plain number. 23456, 65535 and 4294967295 are reserved. The private ranges are 64512 to 65534 and 4200000000 to 4294967294.",
   *find(model) {
-    for (const session of model.all("bgpSessions"))
+    for (const session of sessionsOf(model))
       for (const [setting, whose] of [
         [session.localAs, "local"],
         [session.peerAs, "peer's"],
@@ -138,7 +139,7 @@ export const multihopInternal: Check = {
   title: "MetalLB is given eBGP multihop for a peer in its own AS",
   explanation: "An iBGP session may cross routers anyway. MetalLB refuses a peer that has ebgpMultiHop and its own AS.",
   *find(model) {
-    for (const session of model.all("bgpSessions")) {
+    for (const session of sessionsOf(model)) {
       const { program, multihop, localAs, peerAs } = session;
       if (program !== "MetalLB" || !multihop.value || !isInternal(session)) continue;
       yield {

@@ -1,9 +1,10 @@
-import { familyOf, type Ip, parseIp, rangeOf } from "../../../base/address.ts";
+import { familyOf, type Ip, inSubnet, parseIp, rangeOf } from "../../../base/address.ts";
 import { contains, formatRange, type Range, subnet } from "../../../base/range.ts";
 import { vipsOf } from "../../model/claims.ts";
 import { type Model, view } from "../../model/model.ts";
 import type { NodeFact } from "../../model/nodes.ts";
 import { spell } from "../../model/setting.ts";
+import { sessionsOf } from "../../model/ways.ts";
 import { listed } from "../balancers/evidence.ts";
 import { poolsHolding } from "../balancers/holders.ts";
 import type { Check } from "../check.ts";
@@ -17,7 +18,7 @@ export const peerInvalid: Check = {
   explanation:
     "A peer is given by its IP address alone: no name, prefix length or port. It is the router's address, never the VIP or an address that Services may be given.",
   *find(model) {
-    for (const { program, peerAddress } of model.all("bgpSessions")) {
+    for (const { program, peerAddress } of sessionsOf(model)) {
       if (peerAddress.unknown) continue;
       const { at, value: text } = peerAddress;
       const peer = addressIn(peerAddress);
@@ -73,7 +74,7 @@ export const peerIsPlainNode: Check = {
   id: "bgp-peer-is-plain-node",
   title: "A BGP peer is one of the cluster's own nodes",
   explanation:
-    "kube-vip, MetalLB and Cilium only dial out: none of them listens for BGP or installs the routes that it hears. A node that runs no routing daemon of its own refuses the connection, so nothing is ever announced. The peer should be the router through which clients reach the nodes.",
+    "buoy, kube-vip, MetalLB and Cilium only dial out: none of them listens for BGP or installs the routes that it hears. A node that runs no routing daemon of its own refuses the connection, so nothing is ever announced. The peer should be the router through which clients reach the nodes.",
   hides: ["bgp-peer-off-link"],
   *find(model) {
     const hasBird = model.all("definitions").some(({ program }) => program === "Calico");
@@ -125,8 +126,16 @@ export const peerOffLink: Check = {
     const usual = (ip: Ip): string => formatRange(subnet(ip, familyOf(ip) === 4 ? 24 : 64));
     // A node may have a link of which only its address is known.
     const besideNodes = new Set([...nodesByAddress(model).keys()].map(usual));
+    const onTunnel = (ip: Ip): boolean =>
+      model.all("tunnels").some(({ addresses }) => addresses.some(({ value }) => inSubnet(ip, value.ip, value.prefix)));
+    const reached = new Set(
+      model
+        .all("liveHosts")
+        .flatMap(({ peers }) => peers.map(({ state, address }) => state === "established" && address)),
+    );
     for (const { session, peer } of peeringsOf(model)) {
       const { program, multihop } = session;
+      if (program === "buoy" && (reached.has(peer) || onTunnel(peer))) continue;
       const subnets = all.filter(({ family }) => family === familyOf(peer));
       if (subnets.length === 0 || multihop.value || multihop.unknown || isInternal(session) !== false) continue;
       if ((program === "MetalLB" && isNative) || ["loopback", "linkLocal"].includes(rangeOf(peer))) continue;

@@ -2,6 +2,7 @@ import { type Ip, parseIp } from "../../../base/address.ts";
 import type { BgpSession } from "../../model/bgp.ts";
 import { view } from "../../model/model.ts";
 import type { Setting } from "../../model/setting.ts";
+import { sessionsOf } from "../../model/ways.ts";
 
 export function addressIn(setting: Setting<string> | undefined): Ip | undefined {
   return setting?.value === undefined ? undefined : parseIp(setting.value);
@@ -12,7 +13,8 @@ export function asNumberIn({ value = "" }: Setting<string>): number | undefined 
 }
 
 /** Undefined where either AS cannot be seen. */
-export function isInternal({ localAs, peerAs }: BgpSession): boolean | undefined {
+export function isInternal({ localAs, peerAs, isExternal }: BgpSession): boolean | undefined {
+  if (isExternal) return false;
   const [ours, theirs] = [asNumberIn(localAs), asNumberIn(peerAs)];
   return ours === undefined || theirs === undefined ? undefined : ours === theirs;
 }
@@ -24,7 +26,7 @@ interface Peering {
 
 /** The sessions whose peer has a known address. */
 export const peeringsOf = view((model): readonly Peering[] =>
-  model.all("bgpSessions").flatMap((session) => {
+  sessionsOf(model).flatMap((session) => {
     const peer = addressIn(session.peerAddress);
     return peer ? [{ session, peer }] : [];
   }),

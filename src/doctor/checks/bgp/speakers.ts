@@ -1,13 +1,15 @@
 import { groupBy } from "../../grouping.ts";
 import type { BgpSession } from "../../model/bgp.ts";
+import type { Model } from "../../model/model.ts";
 import { describePlace, isUnset, spell } from "../../model/setting.ts";
+import { adoptedSessions, heirOf, sessionsOf } from "../../model/ways.ts";
 import { advertisementsOf, isComplete, poolsOf } from "../balancers/evidence.ts";
-import type { Check } from "../check.ts";
-import { peeringsOf } from "./sessions.ts";
+import type { Check, Fault } from "../check.ts";
+import { addressIn, peeringsOf } from "./sessions.ts";
 
 /** Sessions that one process opens on one node. Those of a kube-vip deployment share their router ID's place. */
 function speakerOf({ program, routerId, nodeChoice, name }: BgpSession): unknown {
-  if (program === "kube-vip" || program === "buoy") return routerId.at;
+  if (program === "kube-vip" || (program === "buoy" && name === undefined)) return routerId.at;
   return JSON.stringify([program, nodeChoice, program === "Cilium" && name]);
 }
 
@@ -50,7 +52,7 @@ export const peersDisagree: Check = {
     "FRR runs one BGP instance for each VRF on a node, so with it MetalLB refuses peers that share a node but differ in myASN or routerID. The native backend allows it.",
   *find(model) {
     if (!model.all("metallbInstalls").some(({ isNative }) => isNative === false)) return;
-    const sessions = model.all("bgpSessions").filter(({ program }) => program === "MetalLB");
+    const sessions = sessionsOf(model).filter(({ program }) => program === "MetalLB");
     for (const [first, ...rest] of groupBy(sessions, ({ nodeChoice, vrf }) =>
       JSON.stringify([nodeChoice, vrf]),
     ).values())
@@ -72,6 +74,28 @@ export const peersDisagree: Check = {
   },
 };
 
+/** A buoy for the VIP and one for the Services share nodes. Two of a kind are more likely one, seen twice. */
+function areRivals(a: BgpSession, b: BgpSession): boolean {
+  const kinds = [a.daemon?.serves, b.daemon?.serves];
+  return a.program !== b.program || (kinds.includes("vip") && kinds.includes("services"));
+}
+
+function sharingFix(first: BgpSession, second: BgpSession): string {
+  const programs = [first.program, second.program];
+  const apart = `give ${second.program} other nodes, another source address or another of the router's addresses`;
+  if (first.program === second.program)
+    return "Let one buoy on each node serve both the VIP and the Services, or give one of them another source address.";
+  if (first.at === second.at)
+    return "Stop MetalLB's speaker on each node that runs buoy, or give buoy --class-only and peers of its own.";
+  if (programs.includes("buoy") && programs.includes("Calico"))
+    return `Give buoy --announce table and have the nodes' routing daemon export that, or ${apart}.`;
+  const offer =
+    programs.includes("kube-vip") && programs.includes("MetalLB")
+      ? " One buoy can replace both: it advertises the VIP and MetalLB's pools over one session."
+      : "";
+  return `Let one of them advertise for both, or ${apart}.${offer}`;
+}
+
 export const speakersSharePeer: Check = {
   id: "bgp-speakers-share-peer",
   title: "Two programs on one node peer with the same router",
@@ -82,20 +106,24 @@ export const speakersSharePeer: Check = {
     const isConfined = model
       .all("announcers")
       .some((each) => each.program === "MetalLB" && each.placement?.selectors.length);
-    const everywhere = peeringsOf(model).filter(
+    const beside = (heirOf(model) ? [] : adoptedSessions(model)).flatMap((session) => {
+      const peer = addressIn(session.peerAddress);
+      return peer ? [{ session, peer }] : [];
+    });
+    const everywhere = [...peeringsOf(model), ...beside].filter(
       ({ session }) => session.nodeChoice === undefined && !session.vrf && !session.sourceAddress?.value,
     );
     for (const [peer, peerings] of groupBy(everywhere, (each) => each.peer)) {
       const [first, ...rest] = peerings
         .map(({ session }) => session)
         .filter(({ program }) => program !== "MetalLB" || !isConfined);
-      const second = rest.find(({ program }) => program !== first?.program);
+      const second = first && rest.find((each) => areRivals(first, each));
       if (!first || !second) continue;
       yield {
         severity: "warning",
         at: second.peerAddress.at,
-        message: `${first.program} and ${second.program} both peer with ${peer} from the nodes' own addresses, and the router keeps only one session with each node.`,
-        fix: `Let one of them advertise for both, or give ${second.program} other nodes, another source address or another of the router's addresses.`,
+        message: `${first.program === second.program ? "The buoy for the VIP and the one for the Services" : `${first.program} and ${second.program}`} both peer with ${peer} from the nodes' own addresses, and the router keeps only one session with each node.`,
+        fix: sharingFix(first, second),
         related: [first.peerAddress.at],
       };
     }
@@ -107,13 +135,30 @@ const PEER_KINDS = [
   ["Cilium", ["CiliumBGPClusterConfig"], "a CiliumBGPClusterConfig that lists the router"],
 ] as const;
 
+function* buoysWithoutPeer(model: Model): Iterable<Fault> {
+  if (adoptedSessions(model).length > 0) return;
+  const isCertain = isComplete(model, "BGPPeer");
+  for (const { routing } of model.all("buoyServices")) {
+    if (routing?.method?.value !== "bgp" || routing.mayHavePeers) continue;
+    yield {
+      severity: isCertain ? "error" : "warning",
+      at: routing.method.at,
+      message: `buoy advertises the Services by BGP, but has no peer${isCertain ? "" : " in what was read"}, so no router learns of them.`,
+      fix: 'Add --bgp-as 65000 --bgp-peer "192.0.2.1 as=64512", with your own numbers, or create a BGPPeer.',
+    };
+  }
+}
+
 export const advertisementWithoutPeer: Check = {
   id: "bgp-advertisement-without-peer",
   title: "Addresses are advertised by BGP, but there is no peer",
   explanation:
     "A BGP advertisement only says what to send. Without a peer no session is opened and no router learns the routes. In files this is a warning, since the peers may be in one that doctor was not given.",
   *find(model) {
+    yield* buoysWithoutPeer(model);
     for (const [program, kinds, wanted] of PEER_KINDS) {
+      const heir = program === "MetalLB" ? heirOf(model) : undefined;
+      if (heir && heir.routing.method?.value !== "arp") continue;
       const advertisements = advertisementsOf(model, program);
       const routed = advertisements.find(({ method }) => method.value === "bgp");
       const hasPeer = model.all("bgpSessions").some((session) => session.program === program);
@@ -125,7 +170,7 @@ export const advertisementWithoutPeer: Check = {
       yield {
         severity: !isSoleWay ? "info" : isCertain ? "error" : "warning",
         at: routed.at,
-        message: `${routed.name} is advertised by BGP, but ${program} has no peer${isCertain ? "" : " in what was read"}, so no router learns of it.`,
+        message: `${routed.name} is advertised by BGP, but ${heir ? "buoy" : program} has no peer${isCertain ? "" : " in what was read"}, so no router learns of it${heir ? ", and it stays on the link" : ""}.`,
         fix: isWhole ? "List the router under peers, or set protocol: layer2." : `Create ${wanted}.`,
       };
     }
@@ -149,7 +194,7 @@ export const apiRouteUnchecked: Check = {
         severity: "info",
         at: method.at,
         message: `Every server advertises ${vip.value}, and without a health check one whose API server has stopped keeps drawing its share of connections.`,
-        fix: `With kube-vip v1.2.0 or later, set ${spell(healthCheck, "https://localhost:6443/livez")}.`,
+        fix: `With kube-vip v1.2.0 or later, set ${spell(healthCheck, "https://localhost:6443/livez")}. Or run buoy manager with the same settings, which checks by itself.`,
       };
     }
   },

@@ -4,6 +4,7 @@ import { isBefore } from "../../../base/version.ts";
 import { groupBy } from "../../grouping.ts";
 import { claimsOf } from "../../model/claims.ts";
 import { isStated, spell } from "../../model/setting.ts";
+import { sessionsOf } from "../../model/ways.ts";
 import type { Check } from "../check.ts";
 import { addressIn, crowdOf } from "./sessions.ts";
 
@@ -16,7 +17,7 @@ export const timersInvalid: Check = {
   explanation:
     "A hold time is 0 or at least 3 seconds. A peer drops the session when it hears nothing for that long, so keepalives must come sooner, usually after a third of it.",
   *find(model) {
-    for (const { program, holdSeconds: hold, keepaliveSeconds: keepalive } of model.all("bgpSessions")) {
+    for (const { program, holdSeconds: hold, keepaliveSeconds: keepalive } of sessionsOf(model)) {
       if (!isStated(hold) || hold.value === 0) continue;
       if (hold.value < SHORTEST_HOLD_SECONDS) {
         const message = `A hold time of ${hold.value} s is below the ${SHORTEST_HOLD_SECONDS} s that BGP allows.`;
@@ -40,7 +41,7 @@ export const sourceInvalid: Check = {
   explanation:
     "A node can open a connection only from an address that it holds, in the peer's family. One source address for many nodes works on one of them at most.",
   *find(model) {
-    for (const { program, sourceAddress, peerAddress, nodes } of model.all("bgpSessions")) {
+    for (const { program, sourceAddress, peerAddress, nodes } of sessionsOf(model)) {
       if (!isStated(sourceAddress)) continue;
       const { at, value: text, knob } = sourceAddress;
       const [source, peer] = [addressIn(sourceAddress), addressIn(peerAddress)];
@@ -70,7 +71,7 @@ export const familyNotCarried: Check = {
     const versions = installs.flatMap(({ version }) => (version ? [version] : []));
     // The native backend's refusal of IPv6 is a finding of its own.
     const isExempt = installs.some(({ isNative }) => isNative) || versions.some((each) => isBefore(each, [0, 15, 0]));
-    for (const [program, sessions] of groupBy(model.all("bgpSessions"), (session) => session.program)) {
+    for (const [program, sessions] of groupBy(sessionsOf(model), (session) => session.program)) {
       const peers = sessions.map(({ peerAddress }) => addressIn(peerAddress));
       const families = new Set(peers.map((peer) => peer && familyOf(peer)));
       if (families.has(undefined) || sessions.some(({ carriesBothFamilies }) => carriesBothFamilies)) continue;
@@ -84,8 +85,8 @@ export const familyNotCarried: Check = {
       );
       if (!claim) continue;
       const { family } = claim.value;
-      const both = { MetalLB: "set dualStackAddressFamily: true on a BGPPeer", "kube-vip": "set mpbgp_nexthop" };
-      const otherwise = program === "MetalLB" || program === "kube-vip" ? `, or ${both[program]}` : "";
+      const both = sessions.find(({ bothFamiliesFix }) => bothFamiliesFix)?.bothFamiliesFix;
+      const otherwise = both ? `, or ${both}` : "";
       yield {
         severity: isStatedSingle || (program === "MetalLB" && versions.length > 0) ? "warning" : "info",
         at: claim.at,

@@ -2,6 +2,7 @@ import { closest } from "../../../config/suggest.ts";
 import { indexBy } from "../../grouping.ts";
 import type { Account, ApiUser, Need, RbacBinding, RbacRole, RbacRule } from "../../model/launches.ts";
 import { type Model, view } from "../../model/model.ts";
+import { adoptedSessions, heirOf, vipMethods } from "../../model/ways.ts";
 import { isComplete, poolsOf } from "../balancers/evidence.ts";
 import type { Check, Fault, Gap } from "../check.ts";
 
@@ -49,7 +50,9 @@ function rolesIn({ role, namespace }: RbacBinding, model: Model): RbacRole[] {
   return found.filter((each) => each.kind === "ClusterRole" || mayBeSame(each.namespace, namespace));
 }
 
-function concerns({ groups, resources }: RbacRule, { group, resource }: Pick<Need, "group" | "resource">): boolean {
+function concerns(rule: RbacRule, { group, resource, name }: Pick<Need, "group" | "resource" | "name">): boolean {
+  const { groups, resources } = rule;
+  if (name !== undefined && rule.names.length > 0 && !rule.names.includes(name)) return false;
   const names = ["*", resource, resource.replace(/^.*\//, "*/")];
   return groups.some((each) => each === "*" || each === group) && resources.some((each) => names.includes(each));
 }
@@ -111,17 +114,28 @@ function misnamed({ program }: ApiUser, { role }: RbacBinding, model: Model): Fa
   return { severity: "warning", at: role.at, message, fix: `Set roleRef.name: ${meant}, and create the binding anew.` };
 }
 
+/** Those that the cluster's objects call for. */
+function needsOf({ needs, at }: ApiUser, model: Model): Need[] {
+  const peers = heirOf(model) ? adoptedSessions(model).filter(({ daemon }) => daemon?.at === at) : [];
+  return needs.flatMap((need) => {
+    const announcer = need.forElection && model.all("announcers").find((each) => each.at === at);
+    if (announcer && vipMethods(announcer, model).some(({ value }) => value === "mesh")) return [];
+    if (need.forPeers !== "secrets") return need.forPeers && peers.length === 0 ? [] : [need];
+    return [...new Set(peers.flatMap(({ secretName }) => secretName ?? []))].map((name) => ({ ...need, name }));
+  });
+}
+
 function* lacks(user: ApiUser, bindings: readonly RbacBinding[], isCertain: boolean, model: Model): Iterable<Fault> {
   const rulesOf = (binding: RbacBinding): RbacRule[] => rolesIn(binding, model).flatMap(({ rules = [] }) => rules);
   const told = new Set<string>();
-  for (const need of [...user.needs].sort((a, b) => Number(b.isVital) - Number(a.isVital))) {
+  for (const need of needsOf(user, model).sort((a, b) => Number(b.isVital) - Number(a.isVital))) {
     const reaching = bindings.filter((binding) => reaches(binding, need));
     const granted = reaching.flatMap(rulesOf);
     const rules = granted.filter((rule) => concerns(rule, need));
     const missing = missingVerbs(need, rules);
-    const { otherwise, forPoolsOf } = need;
-    if (missing.length === 0 || told.has(need.resource) || (forPoolsOf && poolsOf(model, forPoolsOf).length === 0))
-      continue;
+    const { otherwise, forPoolsOf, name } = need;
+    const what = name === undefined ? need.resource : `${need.resource}/${name}`;
+    if (missing.length === 0 || told.has(what) || (forPoolsOf && poolsOf(model, forPoolsOf).length === 0)) continue;
     if (
       otherwise &&
       missingVerbs(
@@ -130,18 +144,20 @@ function* lacks(user: ApiUser, bindings: readonly RbacBinding[], isCertain: bool
       ).length === 0
     )
       continue;
-    told.add(need.resource);
+    told.add(what);
     const [rule] = rules;
     const [role] = reaching.flatMap((binding) => rolesIn(binding, model));
     const scope = need.namespace === "*" ? " across the cluster" : need.namespace ? ` in ${need.namespace}` : "";
-    const added = `{apiGroups: ["${need.group}"], resources: [${need.resource}], verbs: [${missing.join(", ")}]}`;
+    const only = name === undefined ? "" : `, resourceNames: [${name}]`;
+    const added = `{apiGroups: ["${need.group}"], resources: [${need.resource}]${only}, verbs: [${missing.join(", ")}]}`;
+    const home = role ? `the ${role.kind} ${role.name}` : "a ClusterRole, and bind that with a ClusterRoleBinding";
     yield {
       severity: isCertain && need.isVital ? "error" : "warning",
       at: rule?.at ?? role?.at ?? user.at,
-      message: `${user.program} may not ${missing.join(", ")} ${need.resource}${scope} as ${describe(user.account)}, which it needs ${need.purpose}.`,
+      message: `${user.program} may not ${missing.join(", ")} ${what}${scope} as ${describe(user.account)}, which it needs ${need.purpose}.`,
       fix: rule
         ? `Add ${missing.join(", ")} to this rule's verbs.`
-        : `Add the rule ${added} to ${role ? `the ${role.kind} ${role.name}` : "a ClusterRole, and bind that with a ClusterRoleBinding"}.`,
+        : `Add the rule ${added} to ${only ? `a Role${scope}, and bind that. buoy manifest rbac --peer-secret ${name} writes both` : home}.`,
       related: [user.at],
     };
   }

@@ -33,9 +33,13 @@ export const arpOnLoopback: Check = {
     "lo is the usual link for BGP, where a router carries the address. Nothing that is sent on it leaves the node, so under ARP the neighbours are not told when the address moves.",
   *find(model) {
     for (const { program, methods, link, vips, services } of model.all("announcers")) {
-      if ((program !== "kube-vip" && program !== "buoy") || !methods.some(({ value }) => value === "arp")) continue;
+      if (program !== "kube-vip" && program !== "buoy") continue;
+      const [forVip, forServices] = [methods, services?.methods ?? methods].map((all) =>
+        all.some(({ value }) => value === "arp"),
+      );
       const own = services?.link?.value || services?.link?.unknown ? services.link : undefined;
-      const used = [vips.length > 0 || !own ? link : undefined, own].find((each) => each?.value === "lo");
+      const links = [forVip && (vips.length > 0 || !own) ? link : undefined, forServices ? own : undefined];
+      const used = links.find((each) => each?.value === "lo");
       if (!used) continue;
       const message = `${program} announces by ARP on lo, which reaches no other machine.`;
       yield { severity: "error", at: used.at, message, fix: `Set ${spell(used, "THE_NODES_LINK")}, such as eth0.` };

@@ -1,5 +1,6 @@
 import type { Check } from "../check.ts";
-import { addressOffSubnet, bgpAddressOnLink, linkLeftToDefault, nodesOffSubnet, sampleAddressLeft } from "./subnets.ts";
+import { bgpAddressOnLink } from "./routed.ts";
+import { addressOffSubnet, linkLeftToDefault, nodesOffSubnet, sampleAddressLeft } from "./subnets.ts";
 import { addressFamilyMissing, addressUnusable } from "./usable.ts";
 
 export const checks: readonly Check[] = [

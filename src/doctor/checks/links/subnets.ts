@@ -1,4 +1,4 @@
-import { type Family, parseIp, rangeOf } from "../../../base/address.ts";
+import { type Family, rangeOf } from "../../../base/address.ts";
 import { covers, formatRange, intersection, ipFromNumber, type Range, subnet } from "../../../base/range.ts";
 import type { Network } from "../../model/addresses.ts";
 import { advertisersOf, type Claim, claimsOf, describeClaim } from "../../model/claims.ts";
@@ -20,7 +20,7 @@ import {
 const isSample = (claim: Claim): boolean => (claim.kind === "vip" ? claim.vip : claim.pool).isSample === true;
 const unused = ({ kind }: Claim): string => (kind === "vip" ? "an unused address" : "an unused range");
 
-function linksOf(model: Model, { value }: Claim): Network[] {
+export function linksOf(model: Model, { value }: Claim): Network[] {
   return networksOf(model).filter((network) => network.use === "link" && network.value.family === value.family);
 }
 
@@ -82,7 +82,7 @@ function againstSubnets(claim: Claim, links: readonly Network[]): Verdict {
     at: claim.at,
     related: links.slice(0, 1).map(({ at }) => at),
     message: `${describeClaim(claim)} ${how} the nodes' subnets (${subnets}), so no neighbour or router asks for it there.`,
-    fix: `Set ${claim.knob.name} to ${unused(claim)} in ${subnets}, or route it to that link on the gateway.`,
+    fix: `Set ${claim.knob.name} to ${unused(claim)} in ${subnets}, or route it to that link on the gateway.${claim.carriers.some(({ program }) => program === "buoy") ? " If a router should learn of it instead, add --bgp-peer." : ""}`,
   };
 }
 
@@ -186,7 +186,7 @@ export const nodesOffSubnet: Check = {
         message: `${describeClaim(claim)} can be won by the node at ${stray.address.value}, which seems to be on another subnet.`,
         fix:
           claim.kind === "vip"
-            ? "Put every server on the VIP's link, or announce the VIP by BGP."
+            ? "Put every server on the VIP's link, or announce the VIP by BGP, as buoy does with --bgp-peer."
             : "Limit the pool's advertisement, with nodeSelectors, to the nodes on its subnet.",
       };
     }
@@ -212,36 +212,6 @@ export const linkLeftToDefault: Check = {
         about: [vip.value],
         message: `The VIP ${vip.value} goes on the link of the default route, which may not be ${cni.value}, the link of the CNI.`,
         fix: `If the VIP belongs on ${cni.value}, set ${spell(link, cni.value)}.`,
-      };
-    }
-  },
-};
-
-export const bgpAddressOnLink: Check = {
-  id: "bgp-address-on-link",
-  title: "An address that only BGP announces is in the peer's own subnet",
-  explanation:
-    "Hosts on that subnet do not ask the router: they ask by ARP, and nobody answers. Clients on other subnets are served.",
-  *find(model) {
-    const peers = [
-      ...new Set(model.all("bgpSessions").flatMap(({ peerAddress }) => parseIp(peerAddress.value ?? "") ?? [])),
-    ].map((peer) => subnet(peer));
-    for (const claim of claimsOf(model)) {
-      const { carriers, value } = claim;
-      // A VIP is on its holder's link, where the kernel answers for it.
-      if (claim.kind === "vip" || carriers.length === 0 || carriers.some(({ method }) => method.value !== "bgp"))
-        continue;
-      const home = linksOf(model, claim).find((link) => covers(link.value, value));
-      const isNear = peers.some(
-        (peer) => peer.family === value.family && sharedPrefix(value, peer) >= USUAL_PREFIX[value.family],
-      );
-      if (!home && !isNear) continue;
-      yield {
-        severity: home ? "warning" : "info",
-        at: claim.at,
-        about: [formatRange(value)],
-        message: `${describeClaim(claim)} is announced only by BGP, but ${home ? "is" : "seems to be"} in the nodes' own subnet, whose hosts will ask for it by ARP.`,
-        fix: `If clients on that subnet need it, set ${claim.knob.name} to a range outside it, or announce it by ARP too.`,
       };
     }
   },

@@ -1,6 +1,7 @@
 import type { Announcer, Program } from "../../model/addresses.ts";
 import type { Lease } from "../../model/live.ts";
 import { type Model, view } from "../../model/model.ts";
+import { routesVip, vipMethods } from "../../model/ways.ts";
 
 /** A Lease that decides who holds addresses. */
 export interface AddressLease {
@@ -26,8 +27,14 @@ function nameIn(key: string | undefined): string | undefined {
   return key?.split("/").at(-1);
 }
 
+function isUnelected(announcer: Announcer, model: Model): boolean {
+  return routesVip(announcer) || vipMethods(announcer, model).some(({ value }) => value === "mesh");
+}
+
 /** The name of the Lease that it competes for, if it does. */
-export function leaseNameOf({ program, election, access }: Announcer): string | undefined {
+export function leaseNameOf(announcer: Announcer, model: Model): string | undefined {
+  const { program, election, access } = announcer;
+  if (isUnelected(announcer, model)) return undefined;
   return election?.startsWith("lease/") && (program === "buoy" || access?.needsLease) ? nameIn(election) : undefined;
 }
 
@@ -44,7 +51,7 @@ function rolesIn(model: Model): Map<string | undefined, Role> {
   for (const { servicesLease } of model.all("kubeVipRuns")) roles.set(nameIn(servicesLease.value), allServices);
   for (const announcer of model.all("announcers")) {
     const vips = announcer.vips.map(({ value }) => value);
-    roles.set(leaseNameOf(announcer), vipRole(announcer.program, vips));
+    roles.set(leaseNameOf(announcer, model), vipRole(announcer.program, vips));
   }
   const electsEach = model.all("announcers").some(({ services }) => services?.perService?.value);
   const byCilium = model
@@ -67,10 +74,18 @@ function rolesIn(model: Model): Map<string | undefined, Role> {
 
 export const addressLeases = view((model): readonly AddressLease[] => {
   const roles = rolesIn(model);
+  const unelected = model.all("announcers").filter((each) => isUnelected(each, model));
+  const free = new Set(unelected.flatMap(({ vips }) => vips.map(({ value }) => value)));
   return model.all("leases").flatMap((lease): AddressLease[] => {
     if (lease.isForBuoyServices && lease.statuses.length === 0) return [];
     const known = roles.get(keyOfLease(lease)) ?? roles.get(lease.name);
     const signed = lease.statuses.map(({ address }) => address);
+    // It is left from before the change of mode.
+    if (
+      !known?.isInUse &&
+      (signed.length > 0 ? signed.every((each) => free.has(each)) : free.size > 0 && lease.name === API_LEASE)
+    )
+      return [];
     const role = known?.isInUse || signed.length === 0 ? known : vipRole("buoy", signed);
     return role ? [{ ...role, lease }] : [];
   });

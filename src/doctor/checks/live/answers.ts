@@ -1,10 +1,12 @@
 // Who answers for each address on the link.
+
 import { familyOf, type Ip } from "../../../base/address.ts";
 import { membershipOf, onHost, serviceAddresses } from "../../live/membership.ts";
+import { isRouted } from "../../live/routed.ts";
 import type { Host, RollCall } from "../../model/live.ts";
 import { type Model, view } from "../../model/model.ts";
 import type { Check } from "../check.ts";
-import { dutiesOf, usesArp } from "./duties.ts";
+import { dutiesOf } from "./duties.ts";
 import { duplicateOf } from "./programs.ts";
 
 interface Roll extends RollCall {
@@ -13,16 +15,6 @@ interface Roll extends RollCall {
   readonly own: "absent" | "silent" | "answers";
   /** It is known to be in service, so that one answer is what to expect. */
   readonly isDeployed: boolean;
-}
-
-/** An address that is routed needs no answer, and may be on many nodes. */
-function isRouted(address: Ip, model: Model): boolean {
-  const announcers = model.all("announcers");
-  const holders = announcers.filter(({ vips }) => vips.some(({ value }) => value === address));
-  if (holders.length > 0) return !holders.some(usesArp);
-  if (!serviceAddresses(model).has(address)) return false;
-  const byArp = model.all("advertisements").some(({ method }) => method.value === "arp");
-  return !byArp && !announcers.some((each) => each.services && usesArp(each));
 }
 
 function ownPart(host: Host, { address, link: name }: RollCall): Roll["own"] {
@@ -49,7 +41,7 @@ function isDeployed(host: Host, address: Ip, model: Model): boolean {
 const rollsOf = view((model): readonly Roll[] =>
   model.all("liveHosts").flatMap((host) =>
     host.rollCalls
-      .filter(({ address }) => !isRouted(address, model))
+      .filter(({ address }) => !isRouted(address, host, model))
       .map((call) => ({
         ...call,
         host,

@@ -65,6 +65,7 @@ function on(host: Partial<Host>, program: Partial<Announcer> = {}, rest: Given =
   const sound: Host = {
     ...{ name: "a", files: ["kube-vip.yaml"], vips: [VIP], statuses: [], withheld: [], sources: new Map() },
     ...{ links: [ETH0], addresses: [OWN, HELD], routes: [route(2, "192.0.2.1")], processes: [KUBE_VIP] },
+    ...{ routed: [], peers: [], troubles: [], unrouted: [], bfdPorts: [], tableRoutes: [] },
     ...settings({}),
     ...answers([], [], []),
   };

@@ -1,12 +1,14 @@
 // What the set-up expects of this host: which addresses, on which links.
+
 import { familyOf, type Ip } from "../../../base/address.ts";
 import type { Link } from "../../../base/network.ts";
 import { matchesAny } from "../../../base/selector.ts";
 import { attachmentOf, membershipOf, nodesAt, ownAddressesOf, shortName } from "../../live/membership.ts";
-import type { Announcer } from "../../model/addresses.ts";
+import type { Announcer, Method } from "../../model/addresses.ts";
 import type { Host } from "../../model/live.ts";
 import { type Model, view } from "../../model/model.ts";
 import { isStated, type Setting, type Stated } from "../../model/setting.ts";
+import { routesVip, serviceMethods, vipMethods } from "../../model/ways.ts";
 
 export interface Duty {
   readonly host: Host;
@@ -17,14 +19,12 @@ export interface Duty {
   readonly vips: readonly Ip[];
   readonly forServices: boolean;
   readonly usesArp: boolean;
+  /** Empty where they cannot be told. */
+  readonly methods: readonly Method[];
   /** The setting that names the link, if one does. */
   readonly named: Stated<string> | undefined;
   /** Undefined if it does not exist, or cannot be told. */
   readonly link: Link | undefined;
-}
-
-export function usesArp({ methods }: Announcer): boolean {
-  return methods.some(({ value }) => value === "arp");
 }
 
 export function defaultLink({ links, routes }: Host, family: 4 | 6 = 4): Link | undefined {
@@ -68,9 +68,15 @@ function unnamedLink(host: Host, vip: Ip | undefined, bySubnet: boolean, model: 
 function announcerDuties(host: Host, announcer: Announcer, model: Model): Duty[] {
   const presence = runsOn(host, announcer, model);
   if (presence === "no") return [];
+  const [ofVip, ofServices] = [vipMethods(announcer, model), serviceMethods(announcer, model)];
   const duty = (setting: Setting<string> | undefined, vips: readonly Ip[], forServices: boolean): Duty => {
-    const named = isStated(setting) ? setting : undefined;
-    const chosen = setting?.unknown ? undefined : unnamedLink(host, vips[0], announcer.program === "buoy", model);
+    const methods = (forServices ? ofServices : ofVip).map(({ value }) => value);
+    const isBuoys = announcer.program === "buoy";
+    const named = isStated(setting) && !(isBuoys && methods.includes("bgp")) ? setting : undefined;
+    const isRouted = isBuoys && (methods.includes("bgp") || methods.includes("table"));
+    // Routed packets come in by any link. The default route's stands for them, where they are forwarded.
+    const isOpen = isRouted ? !forServices : setting?.unknown;
+    const chosen = isOpen ? undefined : unnamedLink(host, vips[0], isBuoys, model);
     const link = named ? host.links.find(({ name }) => name === named.value) : chosen;
     return {
       host,
@@ -78,15 +84,17 @@ function announcerDuties(host: Host, announcer: Announcer, model: Model): Duty[]
       isCertain: presence === "yes",
       vips,
       forServices,
-      usesArp: usesArp(announcer),
+      usesArp: methods.includes("arp"),
+      methods,
       named,
       link,
     };
   };
   const { link, services } = announcer;
   const vips = announcer.vips.map(({ value }) => value);
-  if (isStated(services?.link) && services.link.value !== link?.value)
-    return [...(vips.length > 0 ? [duty(link, vips, false)] : []), duty(services.link, [], true)];
+  const own = isStated(services?.link) && services.link.value !== link?.value ? services.link : undefined;
+  if (own || (services && (routesVip(announcer) || ofVip[0]?.value !== ofServices[0]?.value)))
+    return [...(vips.length > 0 ? [duty(link, vips, false)] : []), duty(own ?? link, [], true)];
   return [duty(link, vips, services !== undefined)];
 }
 
@@ -95,10 +103,13 @@ function looseDuties(host: Host, model: Model): Duty[] {
   const declared = new Set(model.all("announcers").flatMap(({ vips }) => vips.map(({ value }) => value)));
   return host.vips
     .filter((vip) => membership !== "no" && !declared.has(vip))
-    .map((vip) => {
+    .map((vip): Duty => {
       const status = host.statuses.find(({ address }) => address === vip);
       const served = status?.local?.interface;
       const link = host.links.find(({ name }) => name === served) ?? unnamedLink(host, vip, true, model);
+      const said = status?.decidedBy;
+      const left = host.tableRoutes.some(({ ip }) => ip === vip) ? "table" : "arp";
+      const method = said === "bgp" || said === "table" ? said : status?.mesh ? "mesh" : status ? "arp" : left;
       const isCertain = served !== undefined;
       return {
         host,
@@ -106,9 +117,10 @@ function looseDuties(host: Host, model: Model): Duty[] {
         isCertain,
         vips: [vip],
         forServices: false,
-        usesArp: status?.mesh === undefined,
+        usesArp: method === "arp",
+        methods: [method],
         named: undefined,
-        link,
+        link: method === "bgp" || method === "table" ? undefined : link,
       };
     });
 }

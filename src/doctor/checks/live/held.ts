@@ -1,14 +1,16 @@
 // The VIPs that are on this host now.
+
 import { familyOf } from "../../../base/address.ts";
 import type { Address, Link } from "../../../base/network.ts";
 import { ipToNumber } from "../../../base/range.ts";
 import { HOLDERS, IPVS_LINK, NODE_AGENTS, nodesAt, onHost, ownAddressesOf } from "../../live/membership.ts";
+import { hasArp } from "../../live/routed.ts";
 import { vipsOf } from "../../model/claims.ts";
 import type { Host } from "../../model/live.ts";
 import { type Model, view } from "../../model/model.ts";
 import { isStated } from "../../model/setting.ts";
 import type { Check, Fault, Gap } from "../check.ts";
-import { defaultLink, usesArp } from "./duties.ts";
+import { defaultLink } from "./duties.ts";
 
 interface Held {
   readonly host: Host;
@@ -174,7 +176,7 @@ const leftBehind = heldCheck(
     const announcer = vipsOf(model).get(ip)?.announcer;
     // Removing a subnet's primary address would take the host's own with it.
     const mayBeOwn = beside.length === 0 || (!secondary && beside.some((each) => each.secondary));
-    if (mayBeOwn || Number.isFinite(validSeconds) || (announcer && !usesArp(announcer))) return undefined;
+    if (mayBeOwn || Number.isFinite(validSeconds) || (announcer && !hasArp(announcer.methods))) return undefined;
     if (host.statuses.some((status) => status.address === ip)) return undefined;
     if (!host.processes)
       return { reason: `Whether a daemon looks after ${ip} is unknown, since doctor cannot see the host's processes.` };

@@ -2,9 +2,13 @@ import { familyOf } from "../../../base/address.ts";
 import { isBefore } from "../../../base/version.ts";
 import { howToGrant } from "../../../linux/errors.ts";
 import { attachmentOf, IPVS_LINK, onHost, ownAddressesOf } from "../../live/membership.ts";
-import type { Check } from "../check.ts";
+import type { Model } from "../../model/model.ts";
+import { routesVip } from "../../model/ways.ts";
+import type { Check, Fault } from "../check.ts";
 import { type Duty, defaultLink, dutiesOf } from "./duties.ts";
 import { linkCheck, subjectOf } from "./links.ts";
+import { exportsTable } from "./modes.ts";
+import { peersOf } from "./sessions.ts";
 
 const NEVER_REPLY = 8;
 
@@ -88,7 +92,7 @@ const strictFilter = linkCheck(
     id: "strict-rp-filter",
     title: "Clients from other subnets are dropped on a second link",
     explanation:
-      "With rp_filter at 1, the kernel drops a packet whose reply would leave by another link. On a link without the default route, that is every client outside its subnet, unless a routing rule says otherwise.",
+      "With rp_filter at 1, the kernel drops a packet whose reply would leave by another link. On a link without the default route, that is every client outside its subnet, unless a routing rule says otherwise. With routed addresses, it is all that a second router sends.",
   },
   ({ name, index }, duty) => {
     const routes = duty.host.routes.filter(({ family }) => family === 4);
@@ -104,6 +108,29 @@ const strictFilter = linkCheck(
     };
   },
 );
+
+/** buoy installs none of a peer's routes, so a reply leaves by the default route whichever router sent the packet. */
+function* strictUplinks(model: Model): Iterable<Fault> {
+  for (const host of model.all("liveHosts")) {
+    const routes = host.routes.filter(({ family }) => family === 4);
+    const [best] = routes;
+    const own = ownAddressesOf(host, model);
+    const uplinks = new Set([
+      ...peersOf(host, model).map((peer) => attachmentOf(peer, own)?.link),
+      ...(exportsTable(host, model) ? routes.map(({ link }) => link) : []),
+    ]);
+    for (const { index, name } of host.links) {
+      if (!best || !uplinks.has(index) || host.settings.get(index)?.rpFilter !== 1) continue;
+      if (routes.some(({ link, metric }) => link === index && metric === best.metric)) continue;
+      yield {
+        severity: "warning",
+        at: onHost(name),
+        message: `rp_filter is strict on ${name} and the default route is on ${defaultLink(host)?.name}, so what the router on ${name} forwards from other subnets is dropped.`,
+        fix: `Set net/ipv4/conf/${name}/rp_filter to 2 with sysctl, or give the default route a next hop on each uplink.`,
+      };
+    }
+  }
+}
 
 const notForwarding = linkCheck(
   {
@@ -138,7 +165,7 @@ const stripped = linkCheck(
   },
   ({ name, index }, duty) => {
     const stripper = duty.host.settings.get(index)?.stripper;
-    if (!stripper || duty.vips.length === 0) return undefined;
+    if (!stripper || duty.vips.length === 0 || (duty.announcer && routesVip(duty.announcer))) return undefined;
     const restored = restorer(duty);
     const removal = `${stripper.name} manages ${name}, and removes ${subjectOf(duty)}`;
     const after = restored ? `; ${restored}.` : ".";
@@ -194,7 +221,7 @@ export const kernelChecks: readonly Check[] = [
   ipvsAnswers,
   arpIgnored,
   proxyArp,
-  strictFilter,
+  { ...strictFilter, find: (model) => [...strictFilter.find(model), ...strictUplinks(model)] },
   notForwarding,
   stripped,
   capabilities,

@@ -7,7 +7,7 @@ import { type AddressLease, API_LEASE, addressLeases, keyOfLease, leaseNameOf } 
 
 const DAY_MS = 86_400_000;
 /** A dump has no clock but its newest Lease, and the nodes' clocks may differ. */
-const DUMP_SLACK_MS = 300_000;
+export const DUMP_SLACK_MS = 300_000;
 const FLAPPING = { transitions: 50, perDay: 10 };
 const MANY_LEASES = 24;
 
@@ -59,7 +59,7 @@ function* neverTaken(model: Model): Iterable<Fault> {
   const names = new Set<string | undefined>(model.all("leases").map(({ name }) => name));
   for (const announcer of model.all("announcers")) {
     const { program, at, vips } = announcer;
-    const name = leaseNameOf(announcer);
+    const name = leaseNameOf(announcer, model);
     // What is only in a file may not be deployed yet.
     if (name === undefined || names.has(name) || at.file !== undefined || vips.length === 0) continue;
     names.add(name);

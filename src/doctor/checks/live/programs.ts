@@ -1,5 +1,6 @@
 import type { AddressStatus } from "../../../elect/status.ts";
 import { onHost } from "../../live/membership.ts";
+import { isRoutedStatus } from "../../live/routed.ts";
 import type { AnnouncerContainer } from "../../model/live.ts";
 import type { Model } from "../../model/model.ts";
 import type { Place } from "../../model/setting.ts";
@@ -80,13 +81,30 @@ const noHolder: Check = {
   hides: ["address-unanswered"],
   find: (model) =>
     statusesIn(model)
-      .filter(({ status }) => status.holder === null)
+      .filter(({ status }) => status.holder === null && !isRoutedStatus(status))
       .map(({ status: { address, reason, why, fix }, at }) => ({
         severity: PASSING.has(reason) ? "warning" : "error",
         at,
         message: `Nobody holds ${address}: ${why}.`,
         fix: fix ?? READ_STATUS,
         about: [address],
+      })),
+};
+
+const notRouting: Check = {
+  id: "buoy-does-not-route-vip",
+  title: "buoy says that this host does not route the VIP",
+  explanation:
+    "Each node decides that for itself and knows nothing of the others, which may well route it. A node that is drained or fails its check is right not to, so that is a warning.",
+  find: (model) =>
+    statusesIn(model)
+      .filter(({ status }) => status.holder === null && isRoutedStatus(status))
+      .map(({ status: { address, reason, why, fix, local }, at }) => ({
+        severity: local?.state === "blocked" ? "error" : "warning",
+        at,
+        message: `This host does not route ${address}: ${why}.`,
+        fix: fix ?? READ_STATUS,
+        about: [reason],
       })),
 };
 
@@ -104,7 +122,8 @@ const warns: Check = {
     for (const { status, at } of statusesIn(model)) {
       const { address, holder, reason, why, fix } = status;
       const own = holder !== null && fix !== null ? [{ id: reason, message: why, fix }] : [];
-      for (const warning of [...own, ...status.warnings]) {
+      // An address on the link's subnet has a check of its own.
+      for (const warning of [...own, ...status.warnings.filter(({ id }) => !id.startsWith("on-link-"))]) {
         yield {
           severity: "warning",
           at,
@@ -114,7 +133,19 @@ const warns: Check = {
         };
       }
     }
+    for (const { statuses, troubles } of model.all("liveHosts")) {
+      const told = new Set(statuses.flatMap(({ warnings }) => warnings.map(({ id }) => id)));
+      for (const { id, message, fix } of troubles)
+        if (!told.has(id))
+          yield {
+            severity: "warning",
+            at: onHost("buoy status"),
+            message: `Of the Services' routes, buoy says: ${message}.`,
+            fix,
+            about: [id],
+          };
+    }
   },
 };
 
-export const programChecks: readonly Check[] = [crashing, contested, noHolder, warns];
+export const programChecks: readonly Check[] = [crashing, contested, noHolder, notRouting, warns];

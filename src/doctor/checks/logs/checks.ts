@@ -67,6 +67,11 @@ export const checks: readonly Check[] = [
     "Without the session the router has no route to the addresses. Both ends must list each other, and agree on AS numbers and password.",
   ),
   logCheck(
+    "log-bfd-failed",
+    "BFD did not come up, or ended a session",
+    "Without BFD a dead node keeps its routes for BGP's hold time. With too short an interval, a pause of the node or the router drops a sound session.",
+  ),
+  logCheck(
     "log-dhcp-failed",
     "A DHCP lease for an address failed",
     "kube-vip asks for each address under a MAC address of its own, and many switches and hypervisors drop the replies. It may go on announcing an address whose lease has run out.",

@@ -148,6 +148,26 @@ const SAMPLES: Readonly<Record<Sign, readonly [finding: string, names: string, l
     "192.0.2.1",
     'level=info msg="Peer Down" Key=192.0.2.1 Reason=hold-timer-expired',
   ],
+  "bgp-unopened": [
+    "warning log-bgp-session-failed",
+    "eth9",
+    "warn  BGP peer eth9 does not come up: this node has no link named eth9",
+  ],
+  "bgp-no-family": [
+    "warning log-bgp-session-failed",
+    "tor",
+    "warn  BGP peer tor needs attention: the peer does not take IPv6 routes on this session",
+  ],
+  "bfd-not-up": [
+    "warning log-bfd-failed",
+    "3784",
+    "warn  BGP peer tor needs attention: BFD is off, since another program has UDP port 3784",
+  ],
+  "bfd-failed": [
+    "warning log-bfd-failed",
+    "fe80::1%eth0",
+    "warn  BGP peer fe80::1%eth0 is down: the peer declared BFD down",
+  ],
   "link-missing": [
     "error link-missing",
     "eth0",

@@ -5,6 +5,7 @@ import { vipsOf } from "../../model/claims.ts";
 import { type Model, view } from "../../model/model.ts";
 import type { Kubelet } from "../../model/nodes.ts";
 import { describePlace, isStated, isUnset, spell } from "../../model/setting.ts";
+import { routesVip } from "../../model/ways.ts";
 import type { Check, Fault } from "../check.ts";
 import { addressesOf, guesses, isPinned, pinFix, runsOn, versionOf } from "./kubelets.ts";
 
@@ -17,6 +18,7 @@ interface Held {
 const heldOf = view((model): readonly Held[] =>
   [...vipsOf(model).values()]
     .filter(({ announcer: { methods } }) => methods.length === 0 || methods.some(({ value }) => value !== "table"))
+    .filter(({ announcer }) => !routesVip(announcer))
     .sort((a, b) => Number(ipToNumber(a.vip.value) - ipToNumber(b.vip.value)))
     .slice(0, 64),
 );

@@ -8,6 +8,7 @@ const MAX_CHARACTERS = 1000;
 
 const NO_BACKEND = /^(?:NoSelector|NoReadyEndpoint)$/;
 const NO_NODE = /^(?:NoEligibleNode|NotAdvertised|EndpointsUnknown)$/;
+const NO_ROUTE = /^(?:NoRoute|OutsidePools|BadAdvertisement)$/;
 const CONTESTED = /^(?:RivalController|AddressInUse|LeftToKubeVip)$/;
 
 /** The reasons that buoy gives in the conditions of Services, in its own words. */
@@ -38,7 +39,8 @@ export const checks: readonly Check[] = [
     title: "buoy says that it cannot give a Service an address",
     explanation: `No pool has room for it, or it asks for something that it cannot have. ${WORDS}`,
     hides: ["service-pending", "service-ports-clash", "service-sharing-refused", "service-on-node-address"],
-    find: (model) => told(model, (reason) => ![NO_BACKEND, NO_NODE, CONTESTED].some((each) => each.test(reason))),
+    find: (model) =>
+      told(model, (reason) => ![NO_BACKEND, NO_NODE, NO_ROUTE, CONTESTED].some((each) => each.test(reason))),
   },
   {
     id: "buoy-service-no-backend",
@@ -53,6 +55,13 @@ export const checks: readonly Check[] = [
     explanation: `A label, an advertisement, a link or the Local policy rules out every node. ${WORDS}`,
     hides: ["service-pending", "no-eligible-node", "local-traffic-misses-pods"],
     find: (model) => told(model, (reason) => NO_NODE.test(reason)),
+  },
+  {
+    id: "buoy-service-no-route",
+    title: "buoy says that no router is told of a Service's address",
+    explanation: `No node has a session or a table that carries it, it is outside every pool, or its BGPAdvertisement is not valid. ${WORDS}`,
+    hides: ["service-pending", "routed-address-outside-pools"],
+    find: (model) => told(model, (reason) => NO_ROUTE.test(reason)),
   },
   {
     id: "buoy-service-contested",

@@ -267,6 +267,12 @@ const TWINS: [what: string, verdict: string, faulty: Data[], sound: Data[]][] = 
   ["buoy has no address", "error buoy-service-no-address", [told("False", "PoolFull")], [told("True", "Announced")]],
   ["buoy has no pod", "error buoy-service-no-backend", [told("False", "NoReadyEndpoint")], [told("True", "Announced")]],
   ["buoy has no node", "error buoy-service-no-node", [told("False", "NoEligibleNode")], [told("True", "Announced")]],
+  ...["NoRoute", "OutsidePools", "BadAdvertisement"].map((reason): (typeof TWINS)[number] => [
+    `buoy says ${reason}`,
+    "error buoy-service-no-route",
+    [told("False", reason)],
+    [told("True", "Announced")],
+  ]),
   ["buoy has a rival", "error buoy-service-contested", [told("False", "AddressInUse")], [told("True", "Announced")]],
   [
     "a request outside kube-vip's namespace",

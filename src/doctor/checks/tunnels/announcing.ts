@@ -2,6 +2,7 @@ import { hostPrefix } from "../../../base/address.ts";
 import { formatRange } from "../../../base/range.ts";
 import type { Model } from "../../model/model.ts";
 import { describePlace } from "../../model/setting.ts";
+import { isRoute, vipMethods } from "../../model/ways.ts";
 import type { Check, Fault } from "../check.ts";
 import { logFaults } from "../logs/faults.ts";
 import { makerOf } from "./meshes.ts";
@@ -32,8 +33,12 @@ function means({ carrier: { program, method } }: Stranded): string {
 }
 
 function fixOf({ claim, mesh, link }: Stranded, model: Model): string {
-  if (claim.kind === "pool")
-    return "Have something on every node move each address to its holder's peer in AllowedIPs; or reach the Services through the nodes' own tunnel addresses, with a NodePort or a proxy; or put the pool on a link that the nodes really share.";
+  // Tailscale and NetBird keep their own table, which buoy cannot steer.
+  const isSteerable = (makerOf(link) ?? "WireGuard") === "WireGuard";
+  if (claim.kind === "pool") {
+    const offer = `, as buoy run --services --interface ${link ?? "wg0"} does in the announcer's place, or --pool ${formatRange(claim.value)} beside --servers`;
+    return `Have something on every node move each address to its holder's peer in AllowedIPs${isSteerable ? offer : ""}; or reach the Services through the nodes' own tunnel addresses, with a NodePort or a proxy; or put the pool on a link that the nodes really share.`;
+  }
   const onMesh = new Set(mesh?.nodes.map(({ value }) => value));
   const servers = model
     .all("nodes")
@@ -43,11 +48,9 @@ function fixOf({ claim, mesh, link }: Stranded, model: Model): string {
   const [server] = servers;
   const vip = claim.vip.value;
   const command = `buoy run --vip ${vip} --interface ${link ?? "wg0"} --port 6443 --servers ${[...new Set(servers)].join() || "A,B,C"}`;
-  // Tailscale and NetBird keep their own table, which buoy cannot steer.
-  const offer =
-    (makerOf(link) ?? "WireGuard") === "WireGuard"
-      ? ` In the announcer's place, run this on every node, with the servers' tunnel addresses and port: ${command}.`
-      : "";
+  const offer = isSteerable
+    ? ` In the announcer's place, run this on every node, with the servers' tunnel addresses and port: ${command}.`
+    : "";
   return `Something on every node must move ${vip}/${hostPrefix(vip)} to a well server's peer in AllowedIPs.${offer} Otherwise use no VIP, and join through a real server's address${server ? `, such as ${server},` : ""} or a local proxy. Listing it under one server alone works, without failover.`;
 }
 
@@ -88,5 +91,23 @@ export const announcingChecks: readonly Check[] = [
     explanation:
       "Layer 2 mode answers ARP or NDP for a Service's address, and nobody asks over WireGuard. Services get their addresses, and packets go to whichever peer lists them in `AllowedIPs`, or nowhere.",
     find: (model) => faultsOf(model, true),
+  },
+  {
+    id: "routing-replaced-by-mesh",
+    title: "buoy is told to route on a WireGuard link, and acts as a mesh instead",
+    explanation:
+      "Neither BGP nor a routing table can steer WireGuard. With credentials for the API, buoy moves the allowed IPs itself, which works on the hosts that run it. No router learns of the addresses.",
+    *find(model) {
+      for (const announcer of model.all("announcers")) {
+        const method = announcer.methods.find(isRoute);
+        if (!method || !vipMethods(announcer, model).some(({ value }) => value === "mesh")) continue;
+        yield {
+          severity: "warning",
+          at: method.at,
+          message: `${method.knob.name} has no effect, since buoy's link is WireGuard's, where it moves the allowed IPs instead.`,
+          fix: "Remove buoy's settings for routing, and run it on every peer. To route instead, name a link that is no tunnel.",
+        };
+      }
+    },
   },
 ];

@@ -83,9 +83,10 @@ export const strandedOf = view((model: Model): readonly Stranded[] => {
   const settled = new Set(
     claims.filter(({ carriers }) => carriers.some(heeded)).map(({ value }) => formatRange(value)),
   );
+  const followers = model.all("meshedRanges").map(({ value }) => value);
   return claims.flatMap((claim) => {
     const key = formatRange(claim.value);
-    if (settled.has(key)) return [];
+    if (settled.has(key) || (claim.kind === "pool" && isWithin(followers, claim.value))) return [];
     const found = claim.carriers.flatMap((carrier) => strandedBy(claim, carrier, meshes) ?? []);
     if (found.length > 0) settled.add(key);
     return found.find(({ carrier }) => carrier.method.value === "arp") ?? found.slice(0, 1);

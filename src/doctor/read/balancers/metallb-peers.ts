@@ -1,6 +1,6 @@
 import { formatSelector } from "../../../base/selector.ts";
 import type { BgpSession } from "../../model/bgp.ts";
-import type { Place } from "../../model/setting.ts";
+import { knob, type Place } from "../../model/setting.ts";
 import { type Tree, toData } from "../../text/tree.ts";
 import type { Notes } from "../notes.ts";
 import type { KubeObject } from "../reader.ts";
@@ -76,6 +76,13 @@ export function sessionOf(at: Place, field: (name: string) => Tree, notes: Notes
     sourceAddress: field("sourceAddress").setting(),
     holdSeconds: durationAt(field("holdTime"), notes),
     keepaliveSeconds: durationAt(field("keepaliveTime"), notes),
+    bfd: {
+      ...statedAt(field("bfdProfile"), Boolean(field("bfdProfile").text) || field("bfdProfile").isUnknown),
+      knob: knob("spec.bfdProfile", "spec.bfdProfile to the name of a BFDProfile"),
+    },
+    gracefulRestart: flagAt(field("enableGracefulRestart"), false),
+    secretName: field("passwordSecret").get("name").setting().value,
+    bothFamiliesFix: "set dualStackAddressFamily: true on a BGPPeer",
     port: field("peerPort").integer || undefined,
     vrf: field("vrf").text || undefined,
     carriesBothFamilies: field("dualStackAddressFamily").flag ? true : field("disableMP").flag ? false : undefined,

@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import type { Inputs } from "../../../config/inputs.ts";
 import { readSettings } from "../../../config/read.ts";
 import { accept, type Finding, type Source } from "../../../config/report.ts";
-import type { Mode } from "../../../config/schema.ts";
+import { type Mode, SETTINGS, variableOf } from "../../../config/schema.ts";
 import type { Settings } from "../../../config/settings.ts";
 import type { Flaw } from "../../model/model.ts";
 import type { Place } from "../../model/setting.ts";
@@ -26,12 +26,15 @@ const UNSUPPORTED = /is not supported by this release/;
 const FILE = "settings";
 /** Taking one refused setting away can make another one wrong. */
 const ROUNDS = 4;
-const STAND_IN_VIP = "192.0.2.1";
+/** No peer or server is likely to have it. */
+const STAND_IN_VIP = "198.19.255.253";
 const UNSUPPORTED_FIX =
   "This release exits at it. Run one that supports it, or keep the program that does this for you now.";
 
 /** What hidden settings might say, so that the rules between settings have nothing to object to. */
 const STAND_INS = { BUOY_ELECTION: "kubernetes", BUOY_PORT: "6443", BUOY_CHECK_URL: "https://localhost/" };
+export const STAND_IN_AS = { BUOY_BGP_AS: "65000" };
+const ROUTING_STAND_INS = { ...STAND_IN_AS, BUOY_BGP_PEER: "198.19.255.254 as=64512" };
 
 function contentOf(file: Tree, omitted: ReadonlySet<string | undefined>): string {
   const plain = (value: Tree): unknown =>
@@ -81,8 +84,14 @@ function findingsOf(start: BuoyStart, servesOtherwise: boolean): Finding[] {
   const lacksVip = ({ source }: Finding): boolean => source.kind === "default" && source.name === "vip";
   if (!start.isPartial) return findings.filter((each) => !(servesOtherwise && lacksVip(each)));
   const keyOf = ({ source, message }: Finding): string => JSON.stringify([source, message]);
-  const whatever = new Set(readSettings({ ...inputs, env: { ...STAND_INS, ...inputs.env } }).findings.map(keyOf));
-  return findings.filter((each) => !lacksVip(each) && whatever.has(keyOf(each)));
+  // A variable would override what the file says, and hide its faults.
+  const inFile = Object.fromEntries(
+    SETTINGS.flatMap(([name]) => (start.file?.get(name).exists ? [[variableOf(name), undefined]] : [])),
+  );
+  const others = [STAND_INS, { ...STAND_INS, ...ROUTING_STAND_INS }].map(
+    (env) => new Set(readSettings({ ...inputs, env: { ...env, ...inFile, ...inputs.env } }).findings.map(keyOf)),
+  );
+  return findings.filter((each) => !lacksVip(each) && others.every((keys) => keys.has(keyOf(each))));
 }
 
 function placeFinder({ launch, args, file }: BuoyStart): (source: Source) => Place {

@@ -2,9 +2,9 @@ import { formatRange } from "../../../base/range.ts";
 import type { Name } from "../../../config/schema.ts";
 import type { ServiceSettings } from "../../../config/settings.ts";
 import { pools } from "../../../config/values/pools.ts";
-import type { Allocator, ServiceRole } from "../../model/addresses.ts";
-import type { Need } from "../../model/launches.ts";
-import { knob, type Setting, spell } from "../../model/setting.ts";
+import type { Allocator, Method, ServiceRole } from "../../model/addresses.ts";
+import type { Need, ServiceRouting } from "../../model/launches.ts";
+import { knob, type Setting, type Stated, spell } from "../../model/setting.ts";
 import type { Notes } from "../notes.ts";
 import { intendedSettings } from "./buoy-inputs.ts";
 import type { BuoySettings } from "./buoy-settings.ts";
@@ -12,7 +12,9 @@ import type { Launch } from "./launch.ts";
 
 export function servicesOf(settings: BuoySettings): ServiceSettings | undefined {
   // A pool that is hidden or refused switches Services on all the same.
-  const isImplied = settings.all("pool").length > 0 && settings.all("services").length === 0;
+  const has = (name: Name): boolean => settings.all(name).length > 0;
+  const followsVip = has("servers") && !settings.inherited && !has("kubeconfig") && !has("election");
+  const isImplied = has("pool") && !has("services") && !followsVip;
   return intendedSettings(settings.start, isImplied ? { BUOY_SERVICES: "true" } : {})?.services;
 }
 
@@ -27,12 +29,17 @@ function classOf(settings: BuoySettings, { scope }: ServiceSettings): Pick<Alloc
   return { className, takesClassless: scope.takesClassless };
 }
 
-export function serviceRoleOf(settings: BuoySettings, services: ServiceSettings): ServiceRole | undefined {
+export function serviceRoleOf(
+  settings: BuoySettings,
+  services: ServiceSettings,
+  methods: readonly Stated<Method>[],
+): ServiceRole | undefined {
   if (services.role === "allocate") return undefined;
   const link = placed(settings, services.link, "service-interface", "vip_servicesinterface");
   const exclusion = placed(settings, services.scope.honoursExclusion, "ignore-exclude-label");
   return {
     ...classOf(settings, services),
+    methods,
     enabled: { ...settings.one("services", "svc_enable"), value: true },
     // Without a name, each address has the link of its own subnet.
     link: { ...link, unknown: link.value === undefined },
@@ -60,11 +67,26 @@ function notePools(settings: BuoySettings, services: ServiceSettings, notes: Not
   }
 }
 
-export function noteServices(settings: BuoySettings, services: ServiceSettings, notes: Notes): void {
+/** Without credentials, a mesh's pool only says which addresses go where the VIP goes. */
+export function noteMeshedPools(settings: BuoySettings, notes: Notes): void {
+  for (const entry of settings.all("pool")) {
+    const parsed = pools.parse(entry.value ?? "");
+    for (const value of parsed.ok ? parsed.value.flatMap(({ ranges }) => ranges) : [])
+      notes.add("meshedRanges", { ...entry, value });
+  }
+}
+
+export function noteServices(
+  settings: BuoySettings,
+  services: ServiceSettings,
+  routing: ServiceRouting | undefined,
+  notes: Notes,
+): void {
   const { at } = settings.start.launch;
   const { role, scope, announceRate } = services;
   notes.add("buoyServices", {
     at,
+    routing,
     allocates: role !== "announce",
     announceRate: placed(settings, announceRate, "announce-rate"),
     metallbNamespace: placed(settings, scope.metallbNamespace, "metallb-namespace"),
@@ -88,6 +110,7 @@ export function serviceNeeds(launch: Launch, { role, scope, lease }: ServiceSett
     namespace: scope.metallbNamespace,
     forPoolsOf: "MetalLB",
   } as const;
+  const bgp = { ...watch, group: "metallb.io", namespace: scope.metallbNamespace, forPeers: "any" } as const;
   // biome-ignore format: a table reads best with one row on a line
   const needs: [isNeeded: boolean, Need][] = [
     [true, { ...watch, resource: "services", purpose: "to learn of Services" }],
@@ -96,6 +119,11 @@ export function serviceNeeds(launch: Launch, { role, scope, lease }: ServiceSett
     [true, { ...watch, group: "coordination.k8s.io", resource: "leases", verbs: ["get", "list", "watch", "create", "update"], namespace: lease.namespace ?? launch.namespace, purpose: "to agree on the Services' addresses" }],
     [role !== "allocate", { ...optional, group: "discovery.k8s.io", resource: "endpointslices", otherwise: { group: "", resource: "endpoints" }, purpose: "to find a Service's pods" }],
     [role !== "allocate", { ...metallb, resource: "l2advertisements", purpose: "to keep to MetalLB's advertisements" }],
+    [role !== "allocate", { ...bgp, resource: "bgppeers", purpose: "to open the sessions of MetalLB's BGPPeers" }],
+    [role !== "allocate", { ...bgp, resource: "bgpadvertisements", purpose: "to know which pools those peers are sent" }],
+    [role !== "allocate", { ...bgp, resource: "bfdprofiles", isVital: false, purpose: "to read the peers' BFD profiles" }],
+    [role !== "allocate", { ...bgp, resource: "communities", isVital: false, purpose: "to read the names of communities" }],
+    [role !== "allocate", { ...bgp, group: "", resource: "secrets", forPeers: "secrets", purpose: "to read a BGPPeer's passwordSecret" }],
     [role !== "announce", { ...metallb, resource: "ipaddresspools", purpose: "to read MetalLB's pools" }],
     [role !== "announce", { ...optional, resource: "configmaps", namespace: scope.configMap.namespace, forPoolsOf: "kube-vip", purpose: "to read kube-vip's pools" }],
   ];

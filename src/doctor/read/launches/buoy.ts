@@ -1,20 +1,21 @@
 import { parseIp } from "../../../base/address.ts";
 import { flagsOf } from "../../../config/flags.ts";
-import type { ApiAccess, Method, Vip } from "../../model/addresses.ts";
+import type { ApiAccess, Vip } from "../../model/addresses.ts";
 import type { Need } from "../../model/launches.ts";
 import { convert, isUnset, type Setting, type Stated } from "../../model/setting.ts";
+import { isRoute } from "../../model/ways.ts";
 import type { Tree } from "../../text/tree.ts";
 import type { Notes } from "../notes.ts";
 import { grammarOf, parseArguments } from "./arguments.ts";
 import { type BuoyStart, judgeBuoy } from "./buoy-inputs.ts";
-import { noteServices, serviceNeeds, serviceRoleOf, servicesOf } from "./buoy-services.ts";
+import { notePeerSecrets, noteSessions, routingOf, serviceRoutingOf, waysOf } from "./buoy-routing.ts";
+import { noteMeshedPools, noteServices, serviceNeeds, serviceRoleOf, servicesOf } from "./buoy-services.ts";
 import { BuoySettings } from "./buoy-settings.ts";
 import { CAPABILITIES } from "./container.ts";
 import { accountOf, leaseNeed, noteApiUser, routeTo } from "./kube-vip/access.ts";
 import { addressOf } from "./kube-vip/addresses.ts";
-import { noteBgp, noteSecrets } from "./kube-vip/bgp.ts";
+import { noteSecrets } from "./kube-vip/bgp.ts";
 import { leaseOf } from "./kube-vip/elections.ts";
-import { methodsOf } from "./kube-vip/modes.ts";
 import { isGiven } from "./kube-vip/settings.ts";
 import type { Launch } from "./launch.ts";
 
@@ -58,18 +59,7 @@ function vipsOf(settings: BuoySettings, byLease: boolean, notes: Notes): Vip[] {
   });
 }
 
-function methodsIn(settings: BuoySettings): Stated<Method>[] {
-  const [servers] = settings.all("servers");
-  if (servers) return [{ ...servers, value: "mesh" }];
-  const inherited = settings.inherited ? methodsOf(settings.inherited) : [];
-  if (inherited.length > 0) return inherited;
-  // A hidden --servers would make it a mesh.
-  return settings.start.isPartial && !settings.start.file
-    ? []
-    : [{ ...settings.one("interface", "vip_interface"), value: "arp" }];
-}
-
-function accessOf(settings: BuoySettings): ApiAccess {
+function accessOf(settings: BuoySettings, elects: boolean): ApiAccess {
   const { launch } = settings.start;
   const kubeconfig = settings.all("kubeconfig").at(-1) ?? launch.kubeconfig;
   const server = settings.one("api-server", "kubernetes_addr");
@@ -78,19 +68,22 @@ function accessOf(settings: BuoySettings): ApiAccess {
     kubeconfig,
     ...routeTo(server),
     serviceAccount: isUnset(kubeconfig) ? accountOf(launch) : undefined,
-    needsLease: settings.isOn("strict"),
+    needsLease: elects && settings.isOn("strict"),
   };
 }
 
 /** buoy holds the VIP without any of them, unless it is strict. */
-function needsOf(settings: BuoySettings, hasVip: boolean): Need[] {
+function needsOf(settings: BuoySettings, elects: boolean): Need[] {
   const namespace = settings.start.launch.namespace && leaseNameOf(settings)?.split("/")[0];
   const lease = leaseNeed(namespace, "to elect the VIP's holder");
   const purpose = "to find other API servers when its own is down";
   const nodes = { group: "", resource: "nodes", verbs: ["list", "watch"], namespace: "*", purpose, isVital: false };
-  return hasVip
-    ? [{ ...lease, verbs: [...lease.verbs, "list", "watch"], isVital: settings.isOn("strict") }, nodes]
-    : [];
+  return elects
+    ? [
+        { ...lease, verbs: [...lease.verbs, "list", "watch"], isVital: settings.isOn("strict"), forElection: true },
+        nodes,
+      ]
+    : [nodes];
 }
 
 function noteStart(start: BuoyStart, notes: Notes): void {
@@ -99,15 +92,22 @@ function noteStart(start: BuoyStart, notes: Notes): void {
   const services = servicesOf(settings);
   const byLease = electsByLease(settings, services !== undefined);
   const vips = vipsOf(settings, byLease, notes);
-  const role = services && serviceRoleOf(settings, services);
-  if (settings.inherited) noteSecrets(settings.inherited, notes);
+  const ways = waysOf(settings);
+  const role = services && serviceRoleOf(settings, services, ways.services);
+  noteSecrets(start, notes);
+  notePeerSecrets(settings, notes);
   judgeBuoy(start, services !== undefined || settings.all("keepalived-conf").length > 0, notes);
   const onlyAllocates = services !== undefined && !role && vips.length === 0;
   if (launch.confinement && !onlyAllocates)
     notes.add("sandboxes", { ...launch.confinement, program: "buoy", needs: CAPABILITIES });
   if (settings.isOn("dry-run") || (vips.length === 0 && !services)) return;
 
-  const access = byLease ? accessOf(settings) : undefined;
+  const hasVip = vips.length > 0;
+  const used = [...(hasVip ? ways.vip : []), ...(role ? ways.services : [])];
+  const uses = (method: string): boolean => used.some(({ value }) => value === method);
+  const routing = used.some(isRoute) ? routingOf(settings) : undefined;
+  const elects = hasVip && !ways.vip.some((method) => isRoute(method) || method.value === "mesh");
+  const access = byLease ? accessOf(settings, elects) : undefined;
   const lease = leaseNameOf(settings);
   const election = byLease ? lease && `lease/${lease}` : `link/${settings.one("cluster-name").value ?? ""}`;
   if (!onlyAllocates)
@@ -115,18 +115,25 @@ function noteStart(start: BuoyStart, notes: Notes): void {
       program: "buoy",
       at: launch.at,
       version: launch.version.value,
-      methods: methodsIn(settings),
+      methods: hasVip ? ways.vip : ways.services,
+      followsTunnel: byLease,
+      table: uses("table") ? routing?.table : undefined,
       vips,
-      election: vips.length > 0 ? election : undefined,
+      election: elects ? election : undefined,
       link: settings.one("interface", "vip_interface"),
       services: role,
       placement: launch.placement,
       hosts: launch.hosts,
       access,
     });
-  if (services) noteServices(settings, services, notes);
-  if (settings.inherited?.isOn("bgp_enable")) noteBgp("buoy", settings.inherited, notes);
-  const needs = [...(services ? serviceNeeds(launch, services) : []), ...needsOf(settings, byLease && vips.length > 0)];
+  if (services)
+    noteServices(settings, services, role && serviceRoutingOf(settings, services, { ways, routing, hasVip }), notes);
+  else if (uses("mesh")) noteMeshedPools(settings, notes);
+  if (uses("bgp")) noteSessions(settings, routing, !role ? "vip" : hasVip ? "both" : "services", notes);
+  const needs = [
+    ...(services ? serviceNeeds(launch, services) : []),
+    ...(byLease && hasVip ? needsOf(settings, elects) : []),
+  ];
   if (isUnset(access?.kubeconfig)) noteApiUser("buoy", launch, needs, notes);
 }
 

@@ -72,7 +72,7 @@ export function noteKubeVip(launch: Launch, notes: Notes): void {
   });
   if (launch.confinement)
     notes.add("sandboxes", { ...launch.confinement, program: "kube-vip", needs: capabilitiesOf(announcer) });
-  if (methods[0]?.value === "bgp") noteBgp("kube-vip", settings, notes);
+  if (methods[0]?.value === "bgp") noteBgp(settings, notes);
   if (isUnset(access?.kubeconfig)) noteApiUser("kube-vip", launch, needsOf(settings, elections), notes);
 
   judgeCommandLine(settings, notes);

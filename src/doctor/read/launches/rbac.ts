@@ -24,6 +24,7 @@ export function readRole({ group, kind, name, tree }: KubeObject, notes: Notes):
       .items()
       .map((each) => each.text ?? ""),
     resources: rule.get("resources").texts(),
+    names: rule.get("resourceNames").texts(),
     verbs: rule.get("verbs").texts(),
   });
   notes.add("rbacRoles", {

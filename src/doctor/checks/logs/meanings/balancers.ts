@@ -111,9 +111,9 @@ export const BALANCERS: Readonly<Record<BalancerSign, Meaning>> = {
   },
   "bgp-unreachable": {
     id: "log-bgp-session-failed",
-    word: (address) => [
-      `Nothing accepted a connection to ${peer(address)} on port 179`,
-      `Check that ${address} runs BGP and lists this node as a neighbour, with the same password, and that port 179 is open.`,
+    word: (address, port) => [
+      `Nothing accepted a connection to ${peer(address)} on port ${port || 179}`,
+      `Check that ${address} runs BGP and lists this node as a neighbour, with the same password, and that port ${port || 179} is open.`,
     ],
   },
   "bgp-as-differs": {
@@ -122,6 +122,34 @@ export const BALANCERS: Readonly<Record<BalancerSign, Meaning>> = {
     word: (address) => [
       `The node and ${peer(address)} disagreed about an AS number, so no session forms`,
       "Make the peer's AS here equal the router's own, and the local AS equal the one that the router expects of this node.",
+    ],
+  },
+  "bgp-unopened": {
+    id: "log-bgp-session-failed",
+    word: (address) => [
+      `buoy could not dial ${peer(address)} from this node`,
+      "The line says what the node lacks: a link, a source address, TCP MD5 or a firewall's leave. Its fix follows it.",
+    ],
+  },
+  "bgp-no-family": {
+    id: "log-bgp-session-failed",
+    word: (address) => [
+      `The session with ${peer(address)} was up, but did not carry one family's routes`,
+      "Enable that family for this neighbour on the router, and give the node an address in it.",
+    ],
+  },
+  "bfd-not-up": {
+    id: "log-bfd-failed",
+    word: (address) => [
+      `BFD with ${peer(address)} did not come up, so a dead node keeps its routes for the hold time`,
+      "Enable BFD for this node on the router, without authentication. Check that no other program on the node has UDP port 3784 or 4784.",
+    ],
+  },
+  "bfd-failed": {
+    id: "log-bfd-failed",
+    word: (address) => [
+      `BFD ended the session with ${peer(address)}`,
+      "Check the router and the path to it. If both were well, lengthen BFD's interval.",
     ],
   },
   "bgp-closed": {

@@ -4,12 +4,12 @@ import { convert, isStated, isUnset, type Setting, type Stated, spell } from "..
 import type { Notes } from "../../notes.ts";
 import type { KubeVipSettings } from "./settings.ts";
 
-type Peer = Pick<BgpSession, "at" | "peerAddress" | "peerAs" | "multihop">;
+export type WrittenPeer = Pick<BgpSession, "at" | "peerAddress" | "peerAs" | "multihop">;
 
 /** By the look of the name, since a misspelt setting is the likeliest to be shown. */
-export function noteSecrets({ launch: { env, args } }: KubeVipSettings, notes: Notes): void {
+export function noteSecrets({ launch: { env, args } }: Pick<KubeVipSettings, "launch">, notes: Notes): void {
   const note = (name: string, value = ""): void => {
-    if (/pass|token|secret|metalKey/i.test(name)) notes.secret(value);
+    if (/pass|token|secret|metalKey/i.test(name) && !/password.file$/i.test(name)) notes.secret(value);
     if (!/peers/i.test(name)) return;
     const peers = parseBgpPeers(value);
     if (peers.ok) for (const { password } of peers.value) notes.secret(password);
@@ -33,7 +33,7 @@ function formFault(list: string, peers: readonly BgpPeer[], settings: KubeVipSet
   return undefined;
 }
 
-function listedPeers(list: Stated<string>, settings: KubeVipSettings, notes: Notes | undefined): Peer[] {
+function listedPeers(list: Stated<string>, settings: KubeVipSettings, notes: Notes | undefined): WrittenPeer[] {
   const { at, knob } = list;
   const parsed = parseBgpPeers(list.value);
   if (!parsed.ok) {
@@ -101,26 +101,28 @@ function judgeBgp(settings: KubeVipSettings, notes: Notes): void {
   }
 }
 
-/** buoy judges its own settings, so only kube-vip's draw flaws here. */
-export function noteBgp(program: "kube-vip" | "buoy", settings: KubeVipSettings, notes: Notes): void {
+const asNumberIn = (settings: KubeVipSettings, variable: string): Setting<string> =>
+  convert(settings.integer(variable, 65000), String);
+
+/** With `notes`, it also judges the list as kube-vip would. */
+export function writtenPeers(settings: KubeVipSettings, notes?: Notes): WrittenPeer[] {
+  const [list, peerAddress] = [settings.text("bgp_peers"), settings.text("bgp_peeraddress")];
+  const peers = isStated(list) ? listedPeers(list, settings, notes) : [];
+  if (!settings.written("bgp_peeraddress")) return peers;
+  const [peerAs, multihop] = [asNumberIn(settings, "bgp_peeras"), settings.boolean("bgp_multihop")];
+  return [...peers, { at: peerAddress.at, peerAddress, peerAs, multihop }];
+}
+
+export function noteBgp(settings: KubeVipSettings, notes: Notes): void {
   const enabled = settings.boolean("bgp_enable");
   if (settings.written("annotation") || settings.isOn("vip_packet") || settings.written("provider_config")) {
     notes.skip(enabled.at, "The BGP peers come from the Nodes' annotations or from the provider.");
     return;
   }
-  const judge = program === "kube-vip" ? notes : undefined;
-  if (judge) judgeBgp(settings, judge);
-  const asNumber = (variable: string): Setting<string> => convert(settings.integer(variable, 65000), String);
-  const [list, peerAddress] = [settings.text("bgp_peers"), settings.text("bgp_peeraddress")];
+  judgeBgp(settings, notes);
+  const list = settings.text("bgp_peers");
   if (list.unknown && !list.isDefault) notes.skip(list.at, "The BGP peers are given somewhere that doctor cannot see.");
-  const peers = isStated(list) ? listedPeers(list, settings, judge) : [];
-  if (settings.written("bgp_peeraddress"))
-    peers.push({
-      at: peerAddress.at,
-      peerAddress,
-      peerAs: asNumber("bgp_peeras"),
-      multihop: settings.boolean("bgp_multihop"),
-    });
+  const peers = writtenPeers(settings, notes);
 
   const routerId = settings.text("bgp_routerid");
   // Releases differ on which of the two wins.
@@ -128,9 +130,10 @@ export function noteBgp(program: "kube-vip" | "buoy", settings: KubeVipSettings,
   for (const peer of peers)
     notes.add("bgpSessions", {
       ...peer,
-      program,
+      program: "kube-vip",
+      bothFamiliesFix: "set mpbgp_nexthop",
       nodes: settings.launch.nodes,
-      localAs: asNumber("bgp_as"),
+      localAs: asNumberIn(settings, "bgp_as"),
       routerId: isDerived ? { ...routerId, value: undefined, unknown: true } : routerId,
       sourceAddress: settings.text("bgp_sourceip"),
       holdSeconds: settings.integer("bgp_hold_time", 30),

@@ -3,7 +3,33 @@ import { re, type Signature } from "./signature.ts";
 const BGP_UP = re`"sessionUp"<GAP>"peer":"\[?(<IP>)\]?:\d+"|Peer Up<GAP>Key=(<IP>)`;
 const ALLOCATED = re`"ipAllocated"<GAP>"service":"(<NAME>)"|IPAllocated|EnsuredLoadBalancer`;
 
+/** buoy names a peer by its address, link or BGPPeer. A session that it closes itself is no warning. */
+function buoySign(sign: Signature["sign"], words: string, end = "is up"): Signature {
+  const peer = String.raw`BGP peer ([\w.:%-]{1,253})(?: port (\d{1,5}))?`;
+  return {
+    sign,
+    patterns: [new RegExp(`${peer} (?:${words})`)],
+    on: /\bwarn\b/,
+    endedBy: new RegExp(`${peer} ${end}`),
+  };
+}
+
+const FAILS = "(?:is down|does not come up): ";
+const BUOY_SESSIONS: readonly Signature[] = [
+  buoySign("bgp-as-differs", `${FAILS}the peer (?:is in AS|expects another AS)`),
+  buoySign("bgp-unreachable", `${FAILS}the peer (?:refused the connection|does not answer|cannot be reached)`),
+  buoySign("bfd-failed", `${FAILS}(?:BFD heard nothing|the peer declared BFD down|the peer lost its BFD)`),
+  buoySign(
+    "bgp-unopened",
+    `${FAILS}(?:this node|this kernel|the source address|the password|no IPv6 router|the peer's address)`,
+  ),
+  buoySign("bgp-closed", FAILS),
+  buoySign("bfd-not-up", "needs attention: .{0,30}BFD", "has BFD up"),
+  buoySign("bgp-no-family", "needs attention: .{0,30}IPv[46] routes"),
+];
+
 export const BALANCERS: readonly Signature[] = [
+  ...BUOY_SESSIONS,
   { sign: "webhook-unreachable", patterns: [re`failed calling webhook "([\w.-]{1,100}\.metallb\.io)"`] },
   {
     sign: "config-refused",
