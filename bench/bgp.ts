@@ -20,8 +20,6 @@ const VIPS = { buoy: "203.0.113.1", bird: "203.0.113.2" } as const;
 const PORT = 6443;
 const ROUTES = 1000;
 const BFD: Mode = { bfd: true, graceful: false };
-/** A dead node's last packet falls anywhere in a 50 ms interval, so two equal speakers' medians differ by this much. */
-const SAME = 1.1;
 
 const both = (): Both => ({ buoy: [], bird: [] });
 
@@ -177,7 +175,7 @@ export function bgpTable({ powerLossMs, restart, load }: BgpFigures): string {
   const spread = (values: readonly number[]): string => `${ms(median(values))} / ${ms(Math.max(...values))} ms`;
   const worst = (values: readonly number[]): string => ms(Math.max(...values));
   const isNone = ({ buoy }: Both): boolean => buoy.every((count) => count === 0);
-  const isAsFast = median(powerLossMs.buoy) <= SAME * median(powerLossMs.bird);
+  const isAsFast = median(powerLossMs.buoy) <= median(powerLossMs.bird);
   const isPrompt = median(load.fromSessionMs.buoy) <= 1000;
   const rows: [what: string, target: string, figures: Both, cell: typeof spread, met: boolean][] = [
     ["Power loss, until the router drops the route", "as fast as BIRD", powerLossMs, spread, isAsFast],
