@@ -1,4 +1,5 @@
 // doctor on the routed modes: real daemons, BIRD, the kernel's tables and a real API server.
+
 import { describe, expect, test } from "vitest";
 import { doctor } from "../lib/doctor.ts";
 import { type Host, until, VIP4 } from "../lib/index.ts";
@@ -6,6 +7,7 @@ import { startRouter } from "../lib/routers/index.ts";
 import { addressPool, METALLB, metallb } from "../lib/services/index.ts";
 import { eventually, sharedStage } from "../lib/services/stage.ts";
 import { openLab } from "../lib/vitest.ts";
+import { VIP as MESH_VIP, Tunnels } from "../mesh-lab.ts";
 import { exportTable, NODE_AS, PEERING, ROUTED, ROUTED_POOLS, ROUTER_AS, rackOf, TOR } from "../rack.ts";
 import { torPeer } from "../routed-stories.ts";
 
@@ -111,6 +113,26 @@ test("--host in table mode: nothing exports it, then BIRD does, then buoy is kil
   await a.run(report.words("route-left-behind").replace(/^.*: (?=ip route)/, ""));
   await router.learns(0);
   expect(await alarmsOn(a, "--vip", VIP)).toEqual([]);
+});
+
+test("--host finds no fault with a manager on a tunnel, but for its idle BGP settings", async () => {
+  const lab = await openLab();
+  const [a, b] = await lab.hosts("a", "b");
+  await Tunnels.create([a, b]);
+  await a.listen(6443);
+  const env = { address: MESH_VIP, cp_enable: "true", vip_interface: "wg0", vip_arp: "true", BUOY_CHECK: "tcp" };
+  await a.buoy(["manager"], { env }).reaches("holding");
+  const withUnit = async (variables: object) => {
+    const lines = Object.entries(variables).map(([name, value]) => `Environment=${name}=${value}\n`);
+    await a.writeFile(
+      "/etc/systemd/system/buoy.service",
+      `[Service]\n${lines.join("")}ExecStart=/usr/bin/buoy manager\n`,
+    );
+    return alarmsOn(a);
+  };
+  expect(await withUnit(env)).toEqual([]);
+  const bgp = { vip_arp: "false", bgp_enable: "true", bgp_peers: "192.0.2.1:64512" };
+  expect(await withUnit({ ...env, ...bgp })).toEqual(["warning routing-replaced-by-mesh"]);
 });
 
 describe("--cluster", () => {
