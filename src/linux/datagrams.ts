@@ -34,21 +34,33 @@ const RECEIVE_TTL = { 4: 12, 6: 51 } as const;
 const IPV6 = { multicastHops: 18, multicastLoop: 19 } as const;
 const ICMPV6_FILTER = 1;
 const MOST_BYTES = 512;
-/** One `struct cmsghdr` and its int. */
-const CONTROL = { bytes: 24, value: 16 } as const;
+/** Room for an IPv6 destination and a TTL, each after its `struct cmsghdr`. */
+const CONTROL = { bytes: 64, value: 16 } as const;
 const DYNAMIC_PORTS = { first: 49_152, count: 16_384, tries: 50 } as const;
 
-function askForTtl(fd: number, family: Family): void {
+export function askForTtl(fd: number, family: Family): void {
   limitQueue(fd);
   setOption(fd, IP_LEVEL[family], RECEIVE_TTL[family], 1, "ask for the TTL of packets");
 }
 
 function startReceiving(fd: number, { onPacket, onError }: DatagramHandlers): Reader {
+  const onMessage = (bytes: Buffer, from: Ip, control: Buffer): void =>
+    onPacket(bytes, from, control.readInt32LE(CONTROL.value));
+  return startMessages(fd, MOST_BYTES, onMessage, onError);
+}
+
+/** Takes over `fd`. `bytes` and the control messages are valid only during the call. */
+export function startMessages(
+  fd: number,
+  mostBytes: number,
+  onMessage: (bytes: Buffer, from: Ip, control: Buffer) => void,
+  onError: (error: unknown) => void,
+): Reader {
   // The kernel is given pointers into this, so it must be memory that the collector does not move.
-  const memory = Buffer.allocUnsafeSlow(16 + CONTROL.bytes + SOCKET_ADDRESS_BYTES + MOST_BYTES);
+  const memory = Buffer.allocUnsafeSlow(16 + CONTROL.bytes + SOCKET_ADDRESS_BYTES + mostBytes);
   const control = memory.subarray(16, 16 + CONTROL.bytes);
-  const from = memory.subarray(16 + CONTROL.bytes, -MOST_BYTES);
-  const data = memory.subarray(-MOST_BYTES);
+  const from = memory.subarray(16 + CONTROL.bytes, -mostBytes);
+  const data = memory.subarray(-mostBytes);
   memory.writeBigUInt64LE(addressOf(data), 0); // struct iovec
   memory.writeBigUInt64LE(BigInt(data.length), 8);
   const fields = [
@@ -65,7 +77,7 @@ function startReceiving(fd: number, { onPacket, onError }: DatagramHandlers): Re
     message.set(fields);
     control.fill(0);
     const length = libc.recvmsg(fd, message, 0);
-    if (length >= 0) onPacket(data.subarray(0, length), ipOfSocketAddress(from), control.readInt32LE(CONTROL.value));
+    if (length >= 0) onMessage(data.subarray(0, length), ipOfSocketAddress(from), control);
     return length >= 0;
   }
 

@@ -23,6 +23,8 @@ type Instruction = readonly [code: number, skipIfTrue: number, skipIfFalse: numb
 
 const LOAD = { word: 0x20, half: 0x28, byte: 0x30 } as const;
 const JUMP = { equal: 0x15, greater: 0x25 } as const;
+const LOAD_HEADER_LENGTH = 0xb1;
+const LOAD_BYTE_AFTER_HEADER = 0x50;
 const RETURN = 0x06;
 const ACCEPT: Instruction = [RETURN, 0, 0, 0xffffffff];
 const DROP: Instruction = [RETURN, 0, 0, 0];
@@ -61,6 +63,16 @@ export function changeFilter(): Buffer {
     ...when("equal", RTM_DELROUTE, defaultsOnly),
     ACCEPT,
   ]);
+}
+
+/** For a raw IP socket: passes the adverts of one VRID, or nothing. Only over IPv4 does the IP header come first. */
+export function vrrpFilter(family: 4 | 6, id: number | undefined): Buffer {
+  if (id === undefined) return assemble([DROP]);
+  const afterHeader: Instruction[] = [
+    [LOAD_HEADER_LENGTH, 0, 0, 0],
+    [LOAD_BYTE_AFTER_HEADER, 0, 0, 1],
+  ];
+  return assemble([...(family === 4 ? afterHeader : [load("byte", 1)]), ...unless("equal", id, [DROP]), ACCEPT]);
 }
 
 function contentFilter(accept: FrameFilter): Instruction[] {

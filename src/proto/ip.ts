@@ -14,20 +14,20 @@ export interface IpPacket {
   readonly payload: Buffer;
 }
 
-export function encodeIp({ source, destination, protocol, payload }: IpPacket, hopLimit: number): Buffer {
+export function encodeIp({ source, destination, protocol, payload }: IpPacket, hopLimit: number, tos = 0): Buffer {
   if (source.length !== destination.length) throw new TypeError("an IP packet needs two addresses of one family");
   const header = Buffer.alloc(source.length === 4 ? IPV4_HEADER_BYTES : IPV6_HEADER_BYTES);
   header.set(source, header.length - 2 * source.length);
   header.set(destination, header.length - source.length);
   if (source.length === 4) {
-    header.writeUInt8(0x45, 0);
+    header.writeUInt16BE(0x4500 | tos, 0);
     header.writeUInt16BE(header.length + payload.length, 2);
     header.writeUInt16BE(DONT_FRAGMENT, 6);
     header.writeUInt8(hopLimit, 8);
     header.writeUInt8(protocol, 9);
     header.writeUInt16BE(complement(sumWords(header)), 10);
   } else {
-    header.writeUInt8(0x60, 0);
+    header.writeUInt16BE(0x6000 | (tos << 4), 0);
     header.writeUInt16BE(payload.length, 4);
     header.writeUInt8(protocol, IPV6_NEXT_HEADER_OFFSET);
     header.writeUInt8(hopLimit, 7);
@@ -38,6 +38,11 @@ export function encodeIp({ source, destination, protocol, payload }: IpPacket, h
 /** The checksum over the pseudo-header and payload (RFC 9293 §3.1, RFC 8200 §8.1); 0 if the payload has a good one. */
 export function payloadChecksum({ source, destination, protocol, payload }: IpPacket): number {
   return complement(sumWords(source) + sumWords(destination) + protocol + payload.length + sumWords(payload));
+}
+
+/** The same with no pseudo-header. */
+export function plainChecksum(payload: Buffer): number {
+  return complement(sumWords(payload));
 }
 
 function sumWords(bytes: Buffer): number {

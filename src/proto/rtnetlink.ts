@@ -91,19 +91,24 @@ export function addressesRequest(link?: number): NetlinkRequest {
   return { type: RTM.getAddress, flags: NLM_F_DUMP, body };
 }
 
-/** Creates or extends a host address that is deprecated from the start and that the kernel removes by itself. */
+/**
+ * Creates or extends a host address that is deprecated from the start and that the kernel removes by itself. A shorter
+ * `prefix` brings the subnet's route, which goes with it.
+ */
 export function putFencedRequest(
   link: number,
   address: Ip,
   validSeconds: number,
   scope: "global" | "host" = "global",
+  prefix: number = hostPrefix(address),
 ): NetlinkRequest {
   if (!Number.isInteger(validSeconds) || validSeconds < 1 || validSeconds >= FOREVER) {
     throw new RangeError(`a fence must last a whole, finite number of seconds, not ${validSeconds}`);
   }
+  const routeFlag = prefix === hostPrefix(address) ? IFA_F.noPrefixRoute : 0;
   const body = Buffer.concat([
-    identifyAddress(link, address, hostPrefix(address)),
-    encodeAttribute(IFA.flags, encodeUint32(IFA_F.noPrefixRoute | (familyOf(address) === 6 ? IFA_F.noDad : 0))),
+    identifyAddress(link, address, prefix),
+    encodeAttribute(IFA.flags, encodeUint32(routeFlag | (familyOf(address) === 6 ? IFA_F.noDad : 0))),
     encodeAttribute(IFA.cacheInfo, encodeUint32(0, validSeconds, 0, 0)),
     encodeAttribute(IFA.protocol, Buffer.of(BUOY_ADDRESS_PROTOCOL)),
   ]);
