@@ -36,6 +36,7 @@ const results = await Promise.all([
   build({ ...common, entryPoints: { buoy: "src/cli/main.ts" }, splitting: true }),
   build({ ...common, entryPoints: { "demo-agent": "src/demo/agent.ts" } }),
   build({ ...common, entryPoints: { "bfd-worker": "src/announce/bgp/bfd-worker.ts" } }),
+  build({ ...common, entryPoints: { "vrrp-worker": "src/elect/vrrp/worker.ts" } }),
   build({ ...common, entryPoints: { jinja: "src/doctor/read/ansible/jinja/main.ts" } }),
 ]).catch(() => process.exit(1)); // esbuild has printed the errors
 const code = results.flatMap((result) => result.outputFiles);

@@ -76,7 +76,7 @@ test.each([
   ["run 192.0.2.1", "Write --vip 192.0.2.1."],
   ["run --vip 192.0.2.1 --leaseName x", "Did you mean --lease-name?"],
   ["run --vip 192.0.2.1 --controlplane", "which buoy manager reads"],
-  ["run --vip 192.0.2.1 --keepalived-conf k", "not supported by this release"],
+  ["run --vip 192.0.2.1 --keepalived-conf k", "the file says this"],
 ])("%s says: %s", (line, words) => {
   expect(failure(line)).toContain(words);
 });
@@ -93,7 +93,7 @@ test("help shows each mode's defaults, and nothing that is not built", () => {
   expect(help("manager")).toContain("default: :2112");
   expect(help("run")).not.toContain("--leaseName");
   for (const mode of ["run", "manager"] as const) {
-    expect(help(mode)).not.toMatch(/--keepalived-conf|--wireguard|etcd|vrrp/);
+    expect(help(mode)).not.toMatch(/--wireguard|etcd/);
     expect(help(mode)).toMatch(/--services .*--pool /);
     expect(new Set(flagsOf(mode).map(({ name }) => name)).size).toBe(flagsOf(mode).length);
   }

@@ -53,14 +53,18 @@ export async function localDaemons(): Promise<Groups> {
     // One that only allocates knows no holders, so an announcer beside it goes first.
     if (services) found.services[answer.group ? "unshift" : "push"](services);
     found.peers.push(...(answer?.peers ?? []));
-    if (!answer?.addresses.length) continue;
-    found.vips.push({
-      status: async () => (await askDaemon(socket, { command: "status" }))?.addresses ?? [],
-      move: async (_claim, to) => void (await askDaemon(socket, { command: "move", to })),
-      // A daemon repeats a request for a second, and then forgets it.
-      cancelMove: async () => {},
-      drain: async (node, drained) => void (await askDaemon(socket, { command: "drain", node, drained })),
-    });
+    // Each of VRRP's instances has a holder of its own.
+    for (const instance of new Set(answer?.addresses.map(({ vrrp }) => vrrp?.instance)))
+      found.vips.push({
+        status: async () =>
+          (await askDaemon(socket, { command: "status" }))?.addresses.filter(
+            ({ vrrp }) => vrrp?.instance === instance,
+          ) ?? [],
+        move: async (_claim, to) => void (await askDaemon(socket, { command: "move", to })),
+        // A daemon repeats a request for a second, and then forgets it.
+        cancelMove: async () => {},
+        drain: async (node, drained) => void (await askDaemon(socket, { command: "drain", node, drained })),
+      });
   }
   return found;
 }

@@ -28,6 +28,10 @@ export async function move(text: string, options: GroupOptions & { readonly to?:
   }
   const { group, status } = found;
   if (status.mesh) throw noOrdersOnMesh(status);
+  if (status.vrrp)
+    throw new UsageError(`${address} is under VRRP, where priorities decide the holder`, {
+      fix: "To move it off a node, run buoy drain there. To choose the holder, raise its priority.",
+    });
   refuseRouted(status);
   const { holder, claim } = status;
   if (to !== undefined && to === holder) return void say(`${address} is already on ${to}`);
@@ -57,6 +61,8 @@ export async function drain(name: string, drained: boolean, options: GroupOption
   );
   const mesh = all.find(({ status }) => status.mesh);
   if (mesh && groups.length + serving.length === 0) throw noOrdersOnMesh(mesh.status);
+  if (all.some(({ status }) => status.vrrp) && groups.length + serving.length === 0)
+    throw new UsageError("VRRP carries no orders between members", { fix: `Run the command on ${node}.` });
   const routed = all.find(({ status }) => status.holders);
   if (routed && groups.length + serving.length === 0)
     throw new UsageError(
@@ -78,7 +84,7 @@ export async function drain(name: string, drained: boolean, options: GroupOption
       say(`${node} has withdrawn its route to ${addresses.join(", ")}`);
       continue;
     }
-    const taker = status.members.some((member) => !member.drained && canTake(status, member));
+    const taker = status.vrrp || status.members.some((member) => !member.drained && canTake(status, member));
     const after = taker || status.decidedBy === "lease" ? await movedFrom(group, node) : undefined;
     if (!after) {
       throw new OperatorError(`${node} still holds ${addresses.join(", ")}: no other member is well and undrained`, {

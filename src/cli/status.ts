@@ -7,6 +7,7 @@ import { peersText, servicesText } from "./services-text.ts";
 const DECIDERS: Readonly<Record<AddressStatus["decidedBy"], string>> = {
   link: "hellos on the link",
   lease: "the Lease alone",
+  vrrp: "VRRP",
   mesh: "this host's checks of the servers",
   bgp: "each node's check of itself, and BGP",
   table: "each node's check of itself, and its routing table",
@@ -53,9 +54,9 @@ function joined(all: readonly ServicesStatus[]): Partial<ServicesStatus> {
 export function statusText(all: readonly AddressStatus[], wallMs: number): string {
   const [status] = all;
   if (!status) return "";
-  const { holder, since, confirmed, local, mesh, drained } = status;
+  const { holder, since, confirmed, local, mesh, vrrp, drained } = status;
   const isRouted = status.holders !== undefined;
-  const members = mesh || isRouted ? [] : status.members;
+  const members = mesh || vrrp || isRouted ? [] : status.members;
   const lease =
     confirmed === null || holder === null
       ? ""
@@ -68,8 +69,17 @@ export function statusText(all: readonly AddressStatus[], wallMs: number): strin
     ["why", status.why],
     ["fix", status.fix],
     ...all.filter(({ why }) => why !== status.why).map(({ address, why }) => ["except", `${address}: ${why}`] as const),
-    ["successor", !isRouted && (status.successor ?? "none")],
+    ["successor", !isRouted && !vrrp && (status.successor ?? "none")],
     ["decided by", DECIDERS[status.decidedBy]],
+    [
+      "instance",
+      vrrp ? `${vrrp.instance}, VRID ${vrrp.id}, version ${vrrp.version}, every ${vrrp.intervalMs} ms` : null,
+    ],
+    [
+      "priority",
+      vrrp ? `${vrrp.priority}${vrrp.priority === vrrp.basePriority ? "" : ` (set to ${vrrp.basePriority})`}` : null,
+    ],
+    ["failing", vrrp?.failing.join(", ") ?? null],
     ["this node", local && `${local.node}, ${local.state} on ${local.interface}`],
     ...members.map((member, index): readonly [string, string] => {
       const width = Math.max(...members.map(({ node }) => node.length));

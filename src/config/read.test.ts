@@ -79,7 +79,6 @@ test.each<[Start["flags"], RegExp]>([
   [{ vip: "nonsense!" }, /not an IP address/],
   [{ vip: [], config: "missing.yaml" }, /^flag --config: no such file/],
   [{ kubeconfig: "k", "lease-name": "a/lock", "lease-namespace": "b" }, /it says b, but flag --lease-name says a/],
-  [{ "keepalived-conf": "k" }, /^flag --keepalived-conf: .*not supported by this release/],
   [{ interface: "--strict" }, /^flag --interface: it has no value/],
 ])("%j is one error, with no symptoms after it", (flags, error) => {
   expect(run({ flags }).errors).toEqual([expect.stringMatching(error)]);

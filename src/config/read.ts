@@ -8,6 +8,7 @@ import { resolve } from "./resolve.ts";
 import { SCHEMA } from "./schema.ts";
 import { wantsServices } from "./services.ts";
 import type { Settings } from "./settings.ts";
+import { readsKeepalived } from "./vrrp.ts";
 import { readYamlFile } from "./yaml-file.ts";
 
 export interface Reading {
@@ -25,13 +26,13 @@ export function readSettings(inputs: Inputs): Reading {
   const file = config && readYamlFile(config, inputs.files, report);
   if (file) own.push(fileLayer(config.text, file, report));
 
-  const hasOwnWork = own.some((layer) => layer.vip ?? layer.services ?? layer.pool);
+  const hasOwnWork = own.some((layer) => layer.vip ?? layer["keepalived-conf"] ?? layer.services ?? layer.pool);
   const hasOwnWay = own.some((layer) => layer.announce ?? layer["bgp-peer"] ?? layer.servers);
   const kubeVip = inputs.mode === "manager" ? readKubeVip(inputs, { hasOwnWork, hasOwnWay }, report) : undefined;
   const merged = merge([...own, kubeVip?.layer ?? {}], inputs.mode, report);
   const rest = resolve(merged, inputs.mode, kubeVip?.extras ?? NO_EXTRAS, report);
 
-  const vips = merged.values.vip ?? (wantsServices(merged) ? [] : undefined);
+  const vips = merged.values.vip ?? (wantsServices(merged) || readsKeepalived(merged) ? [] : undefined);
   // After a bad address or an unreadable file, "no VIP" would only be a symptom.
   const explained = merged.refused.has("vip") || (config && !file) || kubeVip?.explainsNoVip;
   if (vips === undefined && !explained)

@@ -7,6 +7,7 @@ import { type Mode, type Name, SETTINGS } from "./schema.ts";
 import { resolveServices, wantsServices } from "./services.ts";
 import type { Check, Election, Settings } from "./settings.ts";
 import { fitTimers, shortestDeadline, type Timers } from "./timers.ts";
+import { impliesVrrp, resolveVrrp } from "./vrrp.ts";
 
 const API_PORT = 6443;
 const USE_KUBERNETES = "Use --election kubernetes, or remove this setting.";
@@ -26,7 +27,7 @@ export function resolve(
     origins.kubeconfig ||
     refused.has("kubeconfig") ||
     refused.has("election");
-  const kind = values.election ?? (impliesKubernetes ? "kubernetes" : "link");
+  const kind = values.election ?? (impliesVrrp(merged) ? "vrrp" : impliesKubernetes ? "kubernetes" : "link");
   const timers = kind === "kubernetes" ? resolveTimers(merged, report) : undefined;
   const port = values.port ?? (kind === "kubernetes" ? API_PORT : undefined);
   return {
@@ -41,7 +42,9 @@ export function resolve(
     allowUnnumbered: values["allow-unnumbered"],
     leftoverPrefixes: extras.leftoverPrefixes,
     clusterName: values["cluster-name"],
-    election: timers ? kubernetesElection(merged, timers, extras, report) : linkElection(merged, report),
+    election:
+      resolveVrrp(merged, kind, report) ??
+      (timers ? kubernetesElection(merged, timers, extras, report) : linkElection(merged, report)),
     port,
     check: resolveCheck(merged, kind, port, report),
     preference: values.preference,

@@ -1,13 +1,23 @@
 import { ROUTING } from "./schema-routing.ts";
 import { SERVICES } from "./schema-services.ts";
-import { boolean, choice, duration, integer, name, path, seconds, unbuilt, type ValueType } from "./values/basic.ts";
+import { VRRP } from "./schema-vrrp.ts";
+import { boolean, choice, duration, integer, name, path, seconds, type ValueType } from "./values/basic.ts";
 import { namespace, objectName } from "./values/kubernetes.ts";
 import { checkUrl, listener, macs, port, servers, serverUrl, vips } from "./values/network.ts";
 
 /** `run` takes buoy's own settings; `manager` takes kube-vip's as well. */
 export type Mode = "run" | "manager";
 
-export const GROUPS = ["Address", "Election", "Kubernetes", "Services", "Routing", "Health", "Operation"] as const;
+export const GROUPS = [
+  "Address",
+  "Election",
+  "Kubernetes",
+  "VRRP",
+  "Services",
+  "Routing",
+  "Health",
+  "Operation",
+] as const;
 
 export interface Setting {
   readonly type: ValueType<unknown>;
@@ -56,9 +66,12 @@ export const SCHEMA = {
 
   election: {
     group: "Election",
-    type: choice("kind", ["link", "kubernetes"], ["etcd", "vrrp"]),
-    otherwise: { run: "kubernetes with --kubeconfig, else link", manager: "kubernetes" },
-    help: "Who has the last word on the holder: the members on the link, or a Kubernetes Lease",
+    type: choice("kind", ["link", "kubernetes", "vrrp"], ["etcd"]),
+    otherwise: {
+      run: "vrrp with --vrrp-id or --keepalived-conf, kubernetes with --kubeconfig, else link",
+      manager: "kubernetes",
+    },
+    help: "Who has the last word on the holder: the members on the link, a Kubernetes Lease, or VRRP",
   },
   "node-name": {
     group: "Election",
@@ -144,6 +157,7 @@ export const SCHEMA = {
     help: "How often the holder renews the Lease",
   },
 
+  ...VRRP,
   ...SERVICES,
   ...ROUTING,
 
@@ -199,8 +213,6 @@ export const SCHEMA = {
     type: path,
     help: "A YAML file of settings",
   },
-
-  "keepalived-conf": { type: unbuilt("reading keepalived.conf"), help: "A keepalived.conf to take settings from" },
 } as const satisfies Record<string, Setting>;
 
 export type Name = keyof typeof SCHEMA;

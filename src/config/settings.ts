@@ -2,6 +2,7 @@ import type { Family, Ip, Mac } from "../base/address.ts";
 import type { LogLevel } from "../base/log.ts";
 import type { Range } from "../base/range.ts";
 import type { BgpPeer, Community } from "../proto/bgp/types.ts";
+import type { VrrpElection } from "./vrrp.ts";
 
 /** Everything the daemon needs, checked, whichever flags, variables or file it came from. */
 export interface Settings {
@@ -123,7 +124,7 @@ export interface NamedRanges {
   readonly ranges: readonly Range[];
 }
 
-export type Election = { readonly kind: "link" } | KubernetesElection;
+export type Election = { readonly kind: "link" } | KubernetesElection | VrrpElection;
 
 export interface KubernetesElection {
   readonly kind: "kubernetes";

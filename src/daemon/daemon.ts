@@ -15,19 +15,19 @@ import { refuseTwin } from "./survey.ts";
 /** How often to look at what no event announces: members that fell silent, and files. */
 const HOUSEKEEPING_MS = 2000;
 
-function statusOf({ vip, mesh, routed }: Parts): AddressStatus[] {
-  return (vip?.elector ?? mesh ?? routed)?.status() ?? [];
+function statusOf({ vip, vrrp, mesh, routed }: Parts): AddressStatus[] {
+  return (vip?.elector ?? vrrp ?? mesh ?? routed)?.status() ?? [];
 }
 
 function metricsOf(parts: Parts, node: string, version: string): string {
-  const { vip, mesh, routed, router, services, kubernetes } = parts;
+  const { vip, vrrp, mesh, routed, router, services, kubernetes } = parts;
   const announcer = services?.announcer;
   return renderMetrics({
     version,
     node,
     addresses: mesh?.relayed ?? statusOf(parts),
-    ...((vip ?? mesh ?? routed)?.narrator.counts ?? { acquired: 0, lost: [] }),
-    tallies: [vip?.elector.wire.tally, announcer?.wire.tally].filter((tally) => tally !== undefined),
+    ...((vip ?? vrrp ?? mesh ?? routed)?.narrator.counts ?? { acquired: 0, lost: [] }),
+    tallies: [vip?.elector.wire.tally, vrrp?.tally, announcer?.wire.tally].filter((tally) => tally !== undefined),
     requests: kubernetes?.client.stats.requests ?? {},
     peers: router?.peers,
     services: services && { status: services.status(), moves: announcer?.journal.counts ?? {} },
@@ -41,13 +41,13 @@ export async function runDaemon(given: Settings, log: Log, version: string): Pro
     fail = reject;
   });
   const parts = await assemble(given, log, fail);
-  const { settings, keyFile, kubernetes, vip, mesh, routed, router, services, cluster } = parts;
-  const plan = [...(vip?.plan ?? routed?.plan ?? (await mesh?.plan()) ?? []), ...parts.plan];
+  const { settings, keyFile, kubernetes, vip, vrrp, mesh, routed, router, services, cluster } = parts;
+  const plan = [...(vip?.plan ?? vrrp?.plan ?? routed?.plan ?? (await mesh?.plan()) ?? []), ...parts.plan];
   if (settings.dryRun) {
     process.stdout.write(`${[...plan.map(printable), "dry run: nothing was changed"].join("\n")}\n`);
     return;
   }
-  if (vip || mesh || router) requireCapabilities();
+  if (vip || vrrp || mesh || router) requireCapabilities();
   await refuseTwin(settings);
 
   tuneForIdling({ hasBulkWork: services !== undefined });
@@ -55,7 +55,7 @@ export async function runDaemon(given: Settings, log: Log, version: string): Pro
   for (const line of plan) log("info", line);
   const status = (): AddressStatus[] => statusOf(parts);
   const control = await serveControl((request) =>
-    obey(request, { elector: vip?.elector, mesh, routed, router, status, services, log }),
+    obey(request, { elector: vip?.elector, vrrp, mesh, routed, router, status, services, log }),
   );
   const metrics = (): string => metricsOf(parts, settings.nodeName, version);
   const servers = settings.listen.map((where) => serveHttp(where, { log, status, metrics }));
@@ -64,7 +64,7 @@ export async function runDaemon(given: Settings, log: Log, version: string): Pro
   let keptAt = performance.now();
   const housekeeping = setInterval(() => {
     // A replacement may have been started while we were frozen.
-    if ((vip?.elector ?? mesh)?.stalledSince(keptAt) || services?.announcer?.stalledSince(keptAt))
+    if ((vip?.elector ?? vrrp ?? mesh)?.stalledSince(keptAt) || services?.announcer?.stalledSince(keptAt))
       refuseTwin(settings, String(control.address())).catch(fail);
     keptAt = performance.now();
     vip?.keepHouse(cluster());
@@ -78,7 +78,7 @@ export async function runDaemon(given: Settings, log: Log, version: string): Pro
     for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => resolve());
   });
   // Unhandled, SIGHUP would kill us without a hand-over, and SIGUSR1 would open Node's debugger.
-  process.on("SIGHUP", () => keyFile?.reread(log));
+  process.on("SIGHUP", () => (vrrp ? vrrp.reload() : keyFile?.reread(log)));
   process.on("SIGUSR1", () => log("info", "status", { status: JSON.stringify(status()) }));
 
   const ending = new AbortController();
@@ -89,6 +89,7 @@ export async function runDaemon(given: Settings, log: Log, version: string): Pro
     router?.start();
     const running = Promise.all([
       vip?.elector.run(),
+      vrrp?.run(stopping),
       mesh?.run(stopping),
       routed?.run(stopping),
       services?.run(stopping),

@@ -1,5 +1,6 @@
 import type { Tally } from "../announce/tally.ts";
 import type { AddressStatus, MeshStatus } from "../elect/status.ts";
+import type { VrrpStatus } from "../elect/vrrp/types.ts";
 import type { PeerStatus } from "../proto/bgp/types.ts";
 import type { ServicesStatus } from "../services/status.ts";
 
@@ -11,7 +12,7 @@ export interface Measures {
   readonly addresses: readonly AddressStatus[];
   readonly acquired: number;
   readonly lost: Iterable<readonly [string, number]>;
-  readonly tallies: readonly Pick<Tally, "sent" | "drops">[];
+  readonly tallies: readonly (Pick<Tally, "drops"> & { readonly sent: Readonly<Record<string, number>> })[];
   readonly requests: Readonly<Record<string, number>>;
   readonly peers?: readonly PeerStatus[];
   readonly services?: { readonly status: ServicesStatus; readonly moves: Readonly<Record<string, number>> };
@@ -87,6 +88,7 @@ export function renderMetrics({
     ),
     family("buoy_api_requests_total", "Requests to the Kubernetes API.", by("outcome", Object.entries(requests))),
     ...(first?.mesh ? meshFamilies(first.mesh) : []),
+    ...(first?.vrrp ? vrrpFamilies(addresses) : []),
     ...(peers.length > 0 ? bgpFamilies(peers) : []),
     ...(services ? serviceFamilies(services, node) : []),
     family("process_cpu_seconds_total", "User and system time.", [[{}, (cpu.user + cpu.system) / 1e6]]),
@@ -109,6 +111,21 @@ function meshFamilies({ servers, moves, mends }: MeshStatus): string[] {
     family("buoy_mesh_server_chosen", "1 for the server to which the VIP leads from this host.", each("chosen")),
     family("buoy_mesh_moves_total", "Times that this host changed its server.", [[{}, moves]]),
     family("buoy_mesh_mends_total", "Times that this host put back its entry, route or address.", [[{}, mends]]),
+  ];
+}
+
+function vrrpFamilies(addresses: readonly AddressStatus[]): string[] {
+  const instances = [...new Map(addresses.map(({ vrrp }) => [vrrp?.instance, vrrp])).values()];
+  const each = (value: (status: VrrpStatus) => number | boolean): Sample[] =>
+    instances.flatMap((vrrp): Sample[] =>
+      vrrp ? [[{ name: vrrp.instance, vrid: String(vrrp.id) }, value(vrrp)]] : [],
+    );
+  const [priority, fault] = [each((s) => s.priority), each((s) => s.state === "fault")];
+  const failing = each((s) => s.failing.length);
+  return [
+    family("buoy_vrrp_priority", "An instance's priority, with the weights of its trackers.", priority),
+    family("buoy_vrrp_fault", "Whether an instance has a fault, and so takes no part.", fault),
+    family("buoy_vrrp_trackers_failing", "An instance's scripts that fail, and links that are down.", failing),
   ];
 }
 

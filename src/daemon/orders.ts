@@ -8,8 +8,10 @@ import type { Services } from "../services/services.ts";
 import type { Answer, ControlRequest } from "./control.ts";
 import type { Mesh } from "./mesh.ts";
 import type { RoutedVip } from "./routed-vip.ts";
+import type { Vrrp } from "./vrrp/vrrp.ts";
 
 interface Staff {
+  readonly vrrp?: Vrrp;
   readonly elector: Elector | undefined;
   readonly mesh: Mesh | undefined;
   readonly routed: RoutedVip | undefined;
@@ -20,7 +22,10 @@ interface Staff {
 }
 
 /** Carries out a request from the local socket. An OperatorError goes back to whoever asked. */
-export function obey(request: ControlRequest, { elector, mesh, routed, router, services, log, status }: Staff): Answer {
+export function obey(
+  request: ControlRequest,
+  { elector, vrrp, mesh, routed, router, services, log, status }: Staff,
+): Answer {
   const answer = (more: Omit<Answer, "addresses"> = {}): Answer => ({ addresses: status(), ...more });
   const moving = (orders: ReadonlyMap<string, { readonly holder: string }> | undefined): Answer =>
     answer({ moves: Array.from(orders ?? [], ([address, { holder }]) => ({ address, to: holder })) });
@@ -36,6 +41,7 @@ export function obey(request: ControlRequest, { elector, mesh, routed, router, s
     case "drain": {
       const drain = { node: request.node, drained: request.drained, stamp: Date.now() };
       elector?.send({ kind: "drain", drain });
+      vrrp?.drain(drain);
       routed?.drain(drain);
       services?.drain(drain);
       return answer();

@@ -11,11 +11,12 @@ import { fitToTunnels } from "./mesh-settings.ts";
 import type { RoutedVip } from "./routed-vip.ts";
 import { describePeers, describeServices } from "./survey.ts";
 import { Vip } from "./vip.ts";
+import type { Vrrp } from "./vrrp/vrrp.ts";
 
 /** Half of the log's own rate, so that a thousand Services cannot crowd out a line about the VIP. */
 const SERVICE_LINES = { burst: 100, perSecond: 1 };
 
-/** At most one of `vip`, `mesh` and `routed` is there. */
+/** At most one of `vip`, `vrrp`, `mesh` and `routed` is there. */
 export interface Parts {
   /** As they apply on this host. */
   readonly settings: Settings;
@@ -24,6 +25,7 @@ export interface Parts {
   readonly vip: Vip | undefined;
   readonly mesh: Mesh | undefined;
   readonly routed: RoutedVip | undefined;
+  readonly vrrp: Vrrp | undefined;
   readonly router: Router | undefined;
   readonly services: Services | undefined;
   /** What the Services and the router will do. */
@@ -35,7 +37,13 @@ export interface Parts {
 /** Makes the parts that the settings call for, and loads the code of no other. It changes nothing on the host. */
 export async function assemble(given: Settings, log: Log, onError: (error: unknown) => void): Promise<Parts> {
   const netlink = openRtnetlink();
-  const { settings, tunnels } = fitToTunnels(given, netlink, log);
+  const vrrp =
+    given.election.kind === "vrrp"
+      ? new (await import("./vrrp/vrrp.ts")).Vrrp(given, given.election, { netlink, log })
+      : undefined;
+  const { settings, tunnels } = vrrp
+    ? { settings: { ...given, vips: vrrp.vips }, tunnels: { vip: undefined, services: undefined } }
+    : fitToTunnels(given, netlink, log);
   const { election, routing, vips } = settings;
   const sendsNoFrames = settings.mesh && (!settings.services || tunnels.services);
   const keyFile = settings.keyFile === undefined || sendsNoFrames ? undefined : new KeyFile(settings.keyFile);
@@ -46,7 +54,7 @@ export async function assemble(given: Settings, log: Log, onError: (error: unkno
     settings.mesh &&
     tunnels.vip &&
     new (await import("./mesh.ts")).Mesh(settings, settings.mesh, { link: tunnels.vip, netlink, log, controlPlane });
-  const way = vips.length === 0 || mesh ? undefined : routing.way;
+  const way = vips.length === 0 || mesh || vrrp ? undefined : routing.way;
   const vip = way === "link" ? new Vip(settings, { netlink, kubernetes, seal: keyFile?.newSeal(), log }) : undefined;
 
   const announces = settings.services !== undefined && settings.services.role !== "allocate";
@@ -88,5 +96,5 @@ export async function assemble(given: Settings, log: Log, onError: (error: unkno
       signal,
     );
   };
-  return { settings, keyFile, kubernetes, vip, mesh, routed, router, services, plan, cluster, followPeers };
+  return { settings, keyFile, kubernetes, vip, vrrp, mesh, routed, router, services, plan, cluster, followPeers };
 }

@@ -61,7 +61,8 @@ export function describePlan(settings: Settings, { link, why, leftovers }: Surve
       : check.kind === "url"
         ? new URL(check.url).origin
         : `${check.kind} on port ${check.port}`;
-  const lease = election.kind === "link" ? "" : `, Lease ${election.leaseName}${election.strict ? ", strict" : ""}`;
+  const lease =
+    election.kind !== "kubernetes" ? "" : `, Lease ${election.leaseName}${election.strict ? ", strict" : ""}`;
   return [
     `node ${settings.nodeName} shares ${settings.vips.join(" and ")} on ${link.name} (${why})`,
     `election ${election.kind}${lease}; dead after ${settings.deadAfterMs} ms; fence ${settings.fenceSeconds} s; checks ${checked}`,

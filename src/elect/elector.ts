@@ -256,7 +256,7 @@ function configFor({ settings, leftovers }: ElectorOptions, checks: boolean): Ow
     knocks: settings.port !== undefined,
     arpProxies,
     lease:
-      election.kind === "link"
+      election.kind !== "kubernetes"
         ? undefined
         : { strict: election.strict, durationSeconds: election.leaseSeconds, retrySeconds: election.retrySeconds },
     inherited: leftovers.length > 0,

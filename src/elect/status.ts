@@ -2,6 +2,7 @@ import type { Ip } from "../base/address.ts";
 import type { Settings } from "../config/settings.ts";
 import { type Explanation, explain } from "../plan/ownership/explain.ts";
 import type { Report } from "../plan/ownership/report.ts";
+import type { VrrpStatus } from "./vrrp/types.ts";
 
 /** One address in `buoy status --format json`. Scripts rely on these names, and the Lease stores some of them. */
 export interface AddressStatus {
@@ -19,7 +20,7 @@ export interface AddressStatus {
   /** Whether the holder has the Lease; null under the link election. */
   readonly confirmed: boolean | null;
   /** `link`: hellos and the witness. `lease`: the Lease alone. `mesh`: this host's own checks. `bgp` and `table`: each node for itself. */
-  readonly decidedBy: "link" | "lease" | "mesh" | "bgp" | "table";
+  readonly decidedBy: "link" | "lease" | "mesh" | "bgp" | "table" | "vrrp";
   readonly claim: number | null;
   readonly members: readonly MemberStatus[];
   readonly drained: readonly string[];
@@ -28,6 +29,8 @@ export interface AddressStatus {
   readonly local: { readonly node: string; readonly state: string; readonly interface: string } | null;
   /** Only on a WireGuard mesh, where `holder` is the server that this host uses. */
   readonly mesh?: MeshStatus;
+  /** Only under VRRP, where a `holder` other than this node is an address or a MAC. */
+  readonly vrrp?: VrrpStatus;
 }
 
 export interface MeshStatus {

@@ -54,7 +54,13 @@ function openReceiver({ link, id, source, group, onAdvert, onError }: VrrpSocket
       setOption(fd, IP_LEVEL[6], IPV6_RECVPKTINFO, 1, "ask for the destination of packets");
     }
     if (group)
-      setOption(fd, IP_LEVEL[family], OPTION[family].join, membership(group, link.index), `join ${group} on ${link.name}`);
+      setOption(
+        fd,
+        IP_LEVEL[family],
+        OPTION[family].join,
+        membership(group, link.index),
+        `join ${group} on ${link.name}`,
+      );
   });
   const onMessage = (bytes: Buffer, from: Ip, control: Buffer): void => {
     if (family === 6) {
@@ -62,7 +68,12 @@ function openReceiver({ link, id, source, group, onAdvert, onError }: VrrpSocket
       onAdvert({ source: from, destination, ttl: control.readInt32LE(IPV6_CONTROL.hopLimit), bytes });
     } else {
       const payload = bytes.subarray((bytes.readUInt8(0) & 0xf) * 4);
-      onAdvert({ source: from, destination: ipFromBytes(bytes.subarray(16, 20)), ttl: bytes.readUInt8(8), bytes: payload });
+      onAdvert({
+        source: from,
+        destination: ipFromBytes(bytes.subarray(16, 20)),
+        ttl: bytes.readUInt8(8),
+        bytes: payload,
+      });
     }
   };
   return startMessages(fd, MOST_BYTES, onMessage, onError);

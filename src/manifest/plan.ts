@@ -51,7 +51,7 @@ const VARIABLES = KUBE_VIP_SETTINGS.flatMap(({ variable }) => variable ?? []);
 /** One flag that only kube-vip has makes it kube-vip's spelling. So do its variables, if nothing else says what to serve. */
 export function modeOf(flags: Flags, env: Environment): Mode {
   if (Object.keys(flags).some((name) => !OWN_FLAGS.has(name))) return "manager";
-  const hasWork = flags.vip ?? flags.services ?? flags.pool ?? flags.config;
+  const hasWork = flags.vip ?? flags["keepalived-conf"] ?? flags.services ?? flags.pool ?? flags.config;
   const inVariables = [READ.address, READ.oldAddress, READ.services].some(({ variable }) => env[variable]);
   return inVariables && !hasWork ? "manager" : "run";
 }
@@ -71,6 +71,7 @@ function ownLayer(inputs: Inputs, form: Form, report: Report): { written: Layer;
 
 /** What the form decides, where the user has not. */
 function implied({ form, mode, inCluster }: Request, own: Layer, hostKubeconfig: string | undefined): Flags {
+  if (own["vrrp-id"] || own["keepalived-conf"]) return {};
   if (own.kubeconfig || own.servers || own.election?.text.toLowerCase() === "link") return {};
   if (mode === "manager") return hostKubeconfig && !inCluster ? { kubeconfig: [hostKubeconfig] } : {};
   if (form === "systemd") return {};
@@ -89,6 +90,14 @@ function refuseUnfit(request: Request, own: Layer, paths: readonly string[], rep
   if (own["dry-run"]) report.error(own["dry-run"].source, "the daemon would exit at once", "Remove it.");
   if (own["node-name"] && request.form === "daemonset")
     report.error(own["node-name"].source, "every pod of a DaemonSet would have that name", "Remove it.");
+  if (own["vrrp-source"] && request.form === "daemonset")
+    report.error(own["vrrp-source"].source, "every pod of a DaemonSet would have that address", "Remove it.");
+  if (own["keepalived-conf"] && request.form !== "systemd")
+    report.error(
+      own["keepalived-conf"].source,
+      "a pod would not have the host's scripts, users or included files",
+      "Use buoy manifest systemd, or say the same with --vrrp-id and its kin.",
+    );
   for (const path of paths.filter((each) => !isAbsolute(each) || normalize(each) !== each || each.endsWith("/")))
     report.error(
       { kind: "default", name: "file" },

@@ -17,10 +17,19 @@ export interface Expansion {
   readonly stoppedAt: number | undefined;
 }
 
+/** What only a reader on the host itself can supply. */
+export interface Surroundings {
+  /** The files that an include names. Their lines are numbered from `base` + 1, so that no two share a number. */
+  include(keyword: string, pattern: string, line: number): Iterable<{ readonly source: string; readonly base: number }>;
+  /** `_PWD`, or `_ENV NAME`. */
+  builtIn(name: string, line: number): string | undefined;
+}
+
+export const INCLUDE = /^(include[rmwba]?)\s+(.+)$/s;
 const DEFINITION = /^\$([A-Za-z_]\w*)=/;
 const CONDITION = /^@(\^?)(\S*)\s*/;
 const LOOP = /^~(SEQx?|LST)\s*\(([^)]*)\)\s*/;
-const USE = /\$\{(\w+)\}|\$(\w+)(?=\s|$)/g;
+const USE = /\$\{(\w+|_ENV \w+)\}|\$(\w+)(?=\s|$)/g;
 
 class TooMuch extends Error {}
 
@@ -67,9 +76,11 @@ class Expander {
     ["_HASH", "#"],
     ["_BANG", "!"],
   ]);
+  readonly #surroundings: Surroundings | undefined;
   #made = 0;
 
-  constructor(id: string | undefined) {
+  constructor(id: string | undefined, surroundings: Surroundings | undefined) {
+    this.#surroundings = surroundings;
     this.#id = id;
     if (id !== undefined) this.#values.set("_INSTANCE", id);
   }
@@ -88,22 +99,30 @@ class Expander {
       this.#values.set(definition[1] ?? "", text.slice(definition[0].length).trim());
     } else if (loop) {
       const [whole, kind, written = ""] = loop;
-      const specification = this.#substitute(written);
+      const specification = this.#substitute(written, line);
       for (const round of kind === "LST" ? list(specification) : sequence(specification, kind === "SEQ" ? 10 : 16)) {
         for (const [name, value] of round) this.#values.set(name, value);
         this.take(text.slice(whole.length), line, depth + 1);
       }
     } else {
-      const replaced = this.#substitute(text);
+      const replaced = this.#substitute(text, line);
+      const [, keyword, pattern = ""] = (this.#surroundings && INCLUDE.exec(text)) ?? [];
       if (replaced !== text) for (const part of replaced.split("\n")) this.take(part.trim(), line, depth + 1);
+      else if (keyword) this.#include(keyword, pattern.replace(/^"(.*)"$/, "$1"), line);
       else if (text !== "") this.lines.push({ line, text });
     }
   }
 
+  #include(keyword: string, pattern: string, line: number): void {
+    for (const { source, base } of this.#surroundings?.include(keyword, pattern, line) ?? [])
+      for (const each of logicalLines(source)) this.take(each.text, base + each.line, 0);
+  }
+
   /** One level only, since a value may hold definitions that its later lines use. Undefined names stay. */
-  #substitute(text: string): string {
+  #substitute(text: string, line: number): string {
     return text.replace(USE, (whole, braced?: string, bare?: string) => {
-      const value = this.#values.get(braced ?? bare ?? "");
+      const name = braced ?? bare ?? "";
+      const value = this.#values.get(name) ?? this.#surroundings?.builtIn(name, line);
       this.#made += value?.length ?? 0;
       if (this.#made > EXPANSION_LIMITS.characters) throw new TooMuch();
       return value ?? whole;
@@ -128,8 +147,8 @@ function* logicalLines(source: string): Iterable<Line> {
 }
 
 /** `id` is the host's configuration id. Without one, the host is none of those that conditions name. */
-export function expand(source: string, id: string | undefined): Expansion {
-  const expander = new Expander(id);
+export function expand(source: string, id: string | undefined, surroundings?: Surroundings): Expansion {
+  const expander = new Expander(id, surroundings);
   const { lines, ids } = expander;
   for (const { line, text } of logicalLines(source)) {
     try {

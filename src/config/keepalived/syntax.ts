@@ -1,5 +1,5 @@
 // The syntax of keepalived.conf, without the meaning of any keyword.
-import { expand } from "./expand.ts";
+import { expand, INCLUDE, type Surroundings } from "./expand.ts";
 
 export const MAX_NESTING = 32;
 
@@ -33,8 +33,6 @@ interface Draft extends Statement {
 }
 
 type Token = { readonly kind: "{" | "}" } | { readonly kind: "word" | "unclosed"; readonly text: string };
-
-const INCLUDE = /^(include[rmwba]?)\s+(.+)$/s;
 
 export function isInclude({ keyword }: Statement): boolean {
   return /^include[rmwba]?$/.test(keyword);
@@ -125,8 +123,8 @@ class Builder {
 }
 
 /** Reads the file as the host with that configuration id does. Any text gives a tree. */
-export function parseKeepalived(source: string, id?: string): KeepalivedFile {
-  const { lines, ids, stoppedAt } = expand(source, id);
+export function parseKeepalived(source: string, id?: string, surroundings?: Surroundings): KeepalivedFile {
+  const { lines, ids, stoppedAt } = expand(source, id, surroundings);
   const builder = new Builder();
   const { root: statements, includes, faults, open } = builder;
   const limitAt = lines.find(({ text, line }) => !builder.take(text, line))?.line ?? stoppedAt;

@@ -138,8 +138,3 @@ export function name(maxBytes: number, fold: (text: string) => string = (text) =
     },
   };
 }
-
-/** A setting that buoy knows and cannot act on. */
-export function unbuilt(feature: string): ValueType<never> {
-  return { placeholder: "value", parse: () => notSupported(feature, "Remove this setting.") };
-}

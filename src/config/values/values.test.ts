@@ -74,7 +74,6 @@ test.each([
   ["listen", "::1:2112", "[::1]:2112"],
   ["listen", "300.0.0.1:80", "not an address"],
   ["election", "kubernets", "Did you mean kubernetes?"],
-  ["election", "vrrp", "not supported by this release"],
   ["log-level", "warning", "Did you mean warn?"],
   ["api-server", "https:/host", "not an http or https URL"],
   ["check-url", "ftp://host/", "not an http or https URL"],

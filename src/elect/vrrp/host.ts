@@ -77,7 +77,8 @@ export class VrrpHost {
 
   /** A socket that sends any frame and receives none. */
   senderOn(link: number): PacketSocket {
-    const socket = this.#senders.get(link) ?? openPacketSocket({ link, etherType: 0, onFrame() {}, onError: this.onError });
+    const socket =
+      this.#senders.get(link) ?? openPacketSocket({ link, etherType: 0, onFrame() {}, onError: this.onError });
     this.#senders.set(link, socket);
     return socket;
   }
@@ -115,7 +116,9 @@ export class VrrpHost {
   isIntact(wanted: readonly Placed[]): boolean {
     const isOwn = ({ ip }: Address): boolean => !this.vips.has(ip);
     const ahead = wanted.filter(({ link, ip }) => {
-      const ipv4 = this.addresses.filter((each) => each.link === link && each.scope === "global" && familyOf(each.ip) === 4);
+      const ipv4 = this.addresses.filter(
+        (each) => each.link === link && each.scope === "global" && familyOf(each.ip) === 4,
+      );
       const place = ipv4.findIndex((each) => each.ip === ip);
       return place >= 0 && place < ipv4.findIndex(isOwn);
     });
@@ -144,7 +147,8 @@ export class VrrpHost {
       this.readAddresses();
       return true;
     }
-    if (change.kind === "link" && !isKnown && !this.#names.has(this.#netlink.link(change.link)?.name ?? "")) return false;
+    if (change.kind === "link" && !isKnown && !this.#names.has(this.#netlink.link(change.link)?.name ?? ""))
+      return false;
     this.read();
     return true;
   }

@@ -21,8 +21,7 @@ const WARN_FOR_MS = 5000;
 const MOST_REMEMBERED = 64;
 
 export type PortEvent =
-  | { readonly kind: "advert"; readonly heard: Heard }
-  | { readonly kind: "answer" | "announcement"; readonly mac: Mac };
+  { readonly kind: "advert"; readonly heard: Heard } | { readonly kind: "answer" | "announcement"; readonly mac: Mac };
 
 export class Port {
   instance: Instance;
@@ -124,11 +123,17 @@ export class Port {
     const { id, family, group, peers, unicastTtl, virtualLink } = this.instance;
     const { onError, virtualLinks, links } = this.#host;
     if (virtualLink) {
-      const index = virtualLinks.ensure({ name: virtualLink.name, parent: link.index, mac: virtualMac(family, id), family }, links);
+      const index = virtualLinks.ensure(
+        { name: virtualLink.name, parent: link.index, mac: virtualMac(family, id), family },
+        links,
+      );
       this.#macvlan = { index, isUp: links.some((each) => each.index === index && each.up) };
       if (virtualLinks.heedsRouters(virtualLink.name)) {
         const fix = "Set net.ipv6.conf.default.accept_ra to 0, or let buoy write to /proc/sys.";
-        this.#warn({ id: "accept-ra", message: `${virtualLink.name} would take IPv6 addresses from routers`, fix }, 60_000);
+        this.#warn(
+          { id: "accept-ra", message: `${virtualLink.name} would take IPv6 addresses from routers`, fix },
+          60_000,
+        );
       }
     } else this.#macvlan = undefined;
     this.#placed = spots.map(({ ip, prefix, link, isVirtual }) => ({
@@ -139,7 +144,17 @@ export class Port {
     for (const spot of spots) if (hasNeighbours(spot.link)) this.#host.senderOn(spot.link.index);
     this.#announcements();
     const joined = peers.length > 0 ? undefined : group;
-    const key = [link.index, link.name, id, source, joined, unicastTtl, asked?.link.index, asked?.ip, second?.ip].join();
+    const key = [
+      link.index,
+      link.name,
+      id,
+      source,
+      joined,
+      unicastTtl,
+      asked?.link.index,
+      asked?.ip,
+      second?.ip,
+    ].join();
     if (key === this.#sockets?.key) return;
     this.close();
     const onAdvert = (arrival: Arrival): void => this.#heard(arrival);
@@ -189,7 +204,15 @@ export class Port {
     const targets = instance.peers.length > 0 ? peers : [group];
     const adverts = this.#once(`advert ${priority}`, () => {
       const addresses = instance.addresses.map(({ ip }) => ip);
-      const advert = { version, id, priority, intervalMs, addresses, password, authType: password ? AUTH.password : AUTH.none };
+      const advert = {
+        version,
+        id,
+        priority,
+        intervalMs,
+        addresses,
+        password,
+        authType: password ? AUTH.password : AUTH.none,
+      };
       return targets.map((destination) => encodeAdvert(advert, { source, destination }, checksum));
     });
     for (const [at, payload] of adverts.entries()) {
@@ -198,7 +221,12 @@ export class Port {
       if (virtualLink && !virtualLink.advertsFromBase && to === group && this.#isHolding) {
         const packet = { source: ipToBytes(source), destination: ipToBytes(to), protocol: IPPROTO_VRRP, payload };
         const type = family === 4 ? ETHERTYPE_IPV4 : ETHERTYPE_IPV6;
-        const frame = { to: groupMac(to), from: virtualMac(family, id), type, payload: encodeIp(packet, 255, NETWORK_CONTROL) };
+        const frame = {
+          to: groupMac(to),
+          from: virtualMac(family, id),
+          type,
+          payload: encodeIp(packet, 255, NETWORK_CONTROL),
+        };
         this.#send(this.site.link.index, "vrrp", encodeEthernet(frame));
         continue;
       }
@@ -216,7 +244,9 @@ export class Port {
   }
 
   #announcements(): readonly Buffer[] {
-    return this.#once("announce", () => this.#announced.map((spot) => announceFrame(this.#macOf(spot) as Mac, spot.ip, "request")));
+    return this.#once("announce", () =>
+      this.#announced.map((spot) => announceFrame(this.#macOf(spot) as Mac, spot.ip, "request")),
+    );
   }
 
   #announce(): void {

@@ -25,7 +25,8 @@ const ABANDONED: Trouble = {
 };
 
 function faultOf({ kind, name, reverse }: Tracker): Trouble {
-  const what = kind === "script" ? `the script ${name} ${reverse ? "passes" : "fails"}` : `${name} is ${reverse ? "up" : "down"}`;
+  const what =
+    kind === "script" ? `the script ${name} ${reverse ? "passes" : "fails"}` : `${name} is ${reverse ? "up" : "down"}`;
   return { id: `${kind}-fault`, message: `${what}, and is tracked with no weight`, fix: `Look at ${name}.` };
 }
 
@@ -107,7 +108,12 @@ export class Team {
         mac: this.ports[at]?.site?.link.mac,
         master,
         blocker: role === "claiming" && isLasting(witness) ? witness.holder : undefined,
-        fault: own ?? (other && { ...other, message: `in ${members[culprit]?.instance.name}, of the same sync group, ${other.message}` }),
+        fault:
+          own ??
+          (other && {
+            ...other,
+            message: `in ${members[culprit]?.instance.name}, of the same sync group, ${other.message}`,
+          }),
         failing: this.#tracked[at]?.failing ?? [],
         warnings,
       };
@@ -121,13 +127,18 @@ export class Team {
       kind === "script" ? scripts.get(name) : host.links.some((link) => link.name === name && link.up && link.carrier);
     this.#tracked = this.ports.map(({ instance }) => track(instance, passes));
     this.#faults = this.#tracked.map(
-      ({ fault }, at) => this.ports[at]?.trouble ?? (fault && faultOf(fault)) ?? (isAbandoned() ? ABANDONED : undefined),
+      ({ fault }, at) =>
+        this.ports[at]?.trouble ?? (fault && faultOf(fault)) ?? (isAbandoned() ? ABANDONED : undefined),
     );
     const isPending = isEarly || this.#tracked.some((each) => each.isPending);
     return {
       kind: "standing",
       fitness: this.#faults.some(Boolean) ? "fault" : isPending ? "pending" : isReluctant ? "reluctant" : "fit",
-      footings: this.ports.map(({ site, mac }, at) => ({ priority: this.#tracked[at]?.priority ?? 1, source: site?.source, mac })),
+      footings: this.ports.map(({ site, mac }, at) => ({
+        priority: this.#tracked[at]?.priority ?? 1,
+        source: site?.source,
+        mac,
+      })),
     };
   }
 

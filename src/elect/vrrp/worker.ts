@@ -46,9 +46,14 @@ function configure(groups: readonly Group[]): void {
   const spare = new Set(earlier.flatMap(({ ports }) => ports));
   const portFor = (instance: Instance): Port => {
     const isRenamed = ({ instance: { name, link, family, id } }: Port): boolean =>
-      link === instance.link && family === instance.family && id === instance.id && !instances.some((each) => each.name === name);
+      link === instance.link &&
+      family === instance.family &&
+      id === instance.id &&
+      !instances.some((each) => each.name === name);
     const port =
-      [...spare].find((each) => each.instance.name === instance.name) ?? [...spare].find(isRenamed) ?? new Port(instance, host, setup);
+      [...spare].find((each) => each.instance.name === instance.name) ??
+      [...spare].find(isRenamed) ??
+      new Port(instance, host, setup);
     spare.delete(port);
     port.instance = instance;
     return port;

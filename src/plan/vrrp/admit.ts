@@ -20,8 +20,7 @@ export interface Doubt {
 }
 
 export type Admission =
-  | { readonly heard: Heard; readonly doubt?: Doubt }
-  | { readonly heard?: undefined; readonly doubt: Doubt };
+  { readonly heard: Heard; readonly doubt?: Doubt } | { readonly heard?: undefined; readonly doubt: Doubt };
 
 const isMulticast = remembering((address: Ip) => rangeOf(address) === "multicast");
 
@@ -32,7 +31,11 @@ function drop(id: string, what: string, fix: string): Admission {
 function refuseEnvelope({ peers, checksPeers, group }: Instance, arrival: Arrival): Admission | undefined {
   const { source, destination, ttl } = arrival;
   if (peers.length === 0 ? destination !== group : isMulticast(destination))
-    return drop("other-mode", `go to ${destination}`, "Use the same multicast group on every member, or unicast on all.");
+    return drop(
+      "other-mode",
+      `go to ${destination}`,
+      "Use the same multicast group on every member, or unicast on all.",
+    );
   const peer = peers.find(({ ip }) => ip === source);
   if (checksPeers && peers.length > 0 && !peer)
     return drop("unknown-peer", "are from no listed peer", "List it as a peer, or give its group another VRID.");
@@ -60,7 +63,10 @@ export function admit(instance: Instance, arrival: Arrival): Admission {
   const heard = { source: arrival.source, priority, intervalMs };
   if (!isAlike) {
     const fix = "Use one form on every member: see --vrrp-checksum, or v3_checksum_as_v2.";
-    return { heard, doubt: { id: "other-checksum", what: "have the other form of checksum, so it may ignore ours", fix } };
+    return {
+      heard,
+      doubt: { id: "other-checksum", what: "have the other form of checksum, so it may ignore ours", fix },
+    };
   }
   if (shared === addresses.length && shared === instance.addresses.length) return { heard };
   const what = "list other addresses, so it may ignore ours";

@@ -49,7 +49,11 @@ export function wakeAt({ role, members }: State): number {
 function take(before: State, now: number, rules: (turn: Turn) => void): Step {
   const state = { ...before, members: before.members.map((member) => ({ ...member })) };
   const effects: [number, Action][] = [];
-  const turn: Turn = { state, now, act: (member, action) => void effects.push([state.members.indexOf(member), action]) };
+  const turn: Turn = {
+    state,
+    now,
+    act: (member, action) => void effects.push([state.members.indexOf(member), action]),
+  };
   // The kernel has taken the addresses while we did not run. Whoever has them now will be heard within an interval.
   if (state.role === "master" && state.members.some(({ fencedUntil }) => now >= fencedUntil - FENCE_MARGIN_MS)) {
     become(turn, "backup", "paused");

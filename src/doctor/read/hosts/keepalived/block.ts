@@ -1,9 +1,9 @@
+import { meantBy } from "../../../../config/keepalived/keywords.ts";
 import { isInclude, type Statement } from "../../../../config/keepalived/syntax.ts";
 import { knob, type Place, type Setting } from "../../../model/setting.ts";
 import type { Text } from "../../../text/text.ts";
 import type { Notes } from "../../notes.ts";
 import { isStandIn } from "../lines.ts";
-import { meantBy } from "./keywords.ts";
 
 export interface Source {
   readonly text: Text;

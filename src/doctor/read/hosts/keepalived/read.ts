@@ -1,4 +1,5 @@
 import { EXPANSION_LIMITS } from "../../../../config/keepalived/expand.ts";
+import { meantBy, TOP, TOP_KEYWORDS } from "../../../../config/keepalived/keywords.ts";
 import {
   type KeepalivedFile,
   MAX_NESTING,
@@ -14,7 +15,7 @@ import type { TextReader } from "../../reader.ts";
 import { openingLines } from "../lines.ts";
 import { Block } from "./block.ts";
 import { readInstance, type SyncGroup } from "./instance.ts";
-import { checkKeywords, countUnknown, meantBy, TOP, TOP_KEYWORDS } from "./keywords.ts";
+import { checkKeywords, countUnknown } from "./keywords.ts";
 import { type Definitions, readDefinitions, readTrackers } from "./trackers.ts";
 
 const MAX_CHARACTERS = 1_000_000;
