@@ -96,7 +96,9 @@ test("every setting of the schema that has a default reaches the daemon", () => 
   );
   const { args } = specOf("pod", { flags: { vip, ...Object.fromEntries(given) } }).containers[0];
   expect(given.length).toBeGreaterThan(10);
-  expect(args).toEqual(expect.arrayContaining(given.map(([name, value]) => `--${name}=${value}`)));
+  expect(args).toEqual(
+    expect.arrayContaining(given.map(([name, value]) => `--${name}=${value}`.replace(/=true$/, ""))),
+  );
 });
 
 test("the static pod has two capabilities, a read-only root, and no token or super-admin.conf", () => {
