@@ -1,7 +1,8 @@
-// npm run bench -- [--trials N] [--only ID,ID] where an ID is a contender's, "footprint", "services", "mesh", "bgp" or "doctor".
+// npm run bench -- [--trials N] [--only ID,ID] where an ID is a contender's, "footprint", "services", "mesh", "balance", "bgp" or "doctor".
 import { mkdir, writeFile } from "node:fs/promises";
 import { availableParallelism, cpus, release } from "node:os";
 import { parseArgs } from "node:util";
+import { balanceTable, measureBalance } from "./balance.ts";
 import { bgpTable, measureBgp } from "./bgp.ts";
 import { drawChart } from "./chart.ts";
 import { CONTENDERS } from "./contenders.ts";
@@ -15,7 +16,7 @@ import { measureServices, servicesTable } from "./services.ts";
 const OUT = new URL("out/", import.meta.url);
 
 const { values } = parseArgs({ options: { trials: { type: "string", default: "20" }, only: { type: "string" } } });
-const ids = [...CONTENDERS.map(({ id }) => id), "footprint", "services", "mesh", "bgp", "doctor"];
+const ids = [...CONTENDERS.map(({ id }) => id), "footprint", "services", "mesh", "balance", "bgp", "doctor"];
 const wanted = values.only?.split(",") ?? ids;
 const trials = Number(values.trials);
 if (!Number.isInteger(trials) || trials < 1) throw new Error("--trials takes a whole number from 1");
@@ -28,6 +29,7 @@ const services = wanted.includes("services")
   ? [await measureServices("answer", losses), await measureServices("bind", losses)]
   : undefined;
 const mesh = wanted.includes("mesh") ? await measureMesh(Math.min(trials, 10)) : undefined;
+const balance = wanted.includes("balance") ? await measureBalance(Math.min(trials, 7)) : undefined;
 const bgp = wanted.includes("bgp") ? await measureBgp(trials) : undefined;
 const results = await measureFailover(
   CONTENDERS.filter(({ id }) => wanted.includes(id)),
@@ -41,13 +43,14 @@ const text = [
   ...(results.length > 0 ? [failoverTables(results)] : []),
   ...(services ? [servicesTable(services)] : []),
   ...(mesh ? [meshTable(mesh)] : []),
+  ...(balance ? [balanceTable(balance)] : []),
   ...(bgp ? [bgpTable(bgp)] : []),
   ...(doctor ? [doctorTable(doctor)] : []),
 ].join("\n\n");
 await mkdir(OUT, { recursive: true });
 await writeFile(
   new URL("results.json", OUT),
-  JSON.stringify({ machine, footprint, results, services, mesh, bgp, doctor }, undefined, 2),
+  JSON.stringify({ machine, footprint, results, services, mesh, balance, bgp, doctor }, undefined, 2),
 );
 await writeFile(new URL("results.md", OUT), `${text}\n`);
 if (results.length > 0) await writeFile(new URL("failover.svg", OUT), drawChart(results));

@@ -19,6 +19,8 @@ const BATCH = { frames: 16, tickles: 200, gapMs: 5 };
 export interface ClientsOptions {
   readonly connections: Connections;
   readonly vips: readonly Ip[];
+  /** Those that are passed on to other servers, and so have no socket here. */
+  readonly forwarded?: () => readonly Connection[];
   toMembers(frame: Buffer): void;
 }
 
@@ -97,9 +99,8 @@ export class Clients {
   }
 
   #list(): Connection[] {
-    const { connections, vips } = this.#options;
-    return connections
-      .list(vips)
+    const { connections, vips, forwarded } = this.#options;
+    return [...connections.list(vips), ...(forwarded?.() ?? [])]
       .filter(({ remote }) => !vips.includes(remote))
       .slice(0, MAX_CONNECTIONS);
   }

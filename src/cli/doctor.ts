@@ -87,7 +87,8 @@ async function gatherDefault(gatherer: Gatherer): Promise<void> {
 
 async function askDaemons(book: Notebook): Promise<DaemonView | undefined> {
   try {
-    const { vips, services, peers = [] } = await localDaemons();
+    const { vips, services, peers = [], balanced = [] } = await localDaemons();
+    for (const port of balanced) book.open({ kind: "live" }).add("balancedPorts", port);
     const served = await services[0]?.status();
     return {
       statuses: (await Promise.all(vips.map((group) => group.status()))).flat(),

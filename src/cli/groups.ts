@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { OperatorError } from "../base/errors.ts";
 import type { AddressStatus } from "../elect/status.ts";
+import type { BalancedStatus } from "../plan/balance/status.ts";
 import type { PeerStatus } from "../proto/bgp/types.ts";
 import { localServiceGroup, type ServiceGroup } from "./service-groups.ts";
 
@@ -25,6 +26,7 @@ export interface Groups {
   readonly services: readonly ServiceGroup[];
   /** Only a daemon knows its BGP sessions. */
   readonly peers?: readonly PeerStatus[];
+  readonly balanced?: readonly BalancedStatus[];
 }
 
 /** With a kubeconfig or a Lease named, the API. Otherwise this host's daemons, and failing those, $KUBECONFIG. */
@@ -32,7 +34,7 @@ export async function findGroups(options: GroupOptions): Promise<Groups> {
   const { kubeconfig, leaseName, servicesLeaseName } = options;
   const namesLease = (leaseName ?? servicesLeaseName) !== undefined;
   const local = kubeconfig === undefined && !namesLease ? await localDaemons() : undefined;
-  if (local && local.vips.length + local.services.length > 0) return local;
+  if (local && local.vips.length + local.services.length + (local.balanced?.length ?? 0) > 0) return local;
   const path = kubeconfig ?? process.env.KUBECONFIG?.split(":").find((each) => existsSync(each));
   if (path === undefined && !namesLease) {
     throw new OperatorError("no buoy daemon runs as root, or as you, on this host", {
@@ -44,7 +46,12 @@ export async function findGroups(options: GroupOptions): Promise<Groups> {
 }
 
 export async function localDaemons(): Promise<Groups> {
-  const found: { vips: Group[]; services: ServiceGroup[]; peers: PeerStatus[] } = { vips: [], services: [], peers: [] };
+  const found: { vips: Group[]; services: ServiceGroup[]; peers: PeerStatus[]; balanced: BalancedStatus[] } = {
+    vips: [],
+    services: [],
+    peers: [],
+    balanced: [],
+  };
   if (process.platform !== "linux") return found;
   const { askDaemon, findDaemons } = await import("../daemon/control.ts");
   for (const socket of findDaemons()) {
@@ -53,6 +60,7 @@ export async function localDaemons(): Promise<Groups> {
     // One that only allocates knows no holders, so an announcer beside it goes first.
     if (services) found.services[answer.group ? "unshift" : "push"](services);
     found.peers.push(...(answer?.peers ?? []));
+    found.balanced.push(...(answer?.balanced ?? []));
     // Each of VRRP's instances has a holder of its own.
     for (const instance of new Set(answer?.addresses.map(({ vrrp }) => vrrp?.instance)))
       found.vips.push({

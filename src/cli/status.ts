@@ -1,6 +1,7 @@
 import { printable, printableJson } from "../base/text.ts";
 import type { AddressStatus, MeshStatus } from "../elect/status.ts";
 import type { ServicesStatus } from "../services/status.ts";
+import { balancedText } from "./balance-text.ts";
 import { findGroups, type GroupOptions } from "./groups.ts";
 import { peersText, servicesText } from "./services-text.ts";
 
@@ -22,13 +23,24 @@ export async function showStatus(options: GroupOptions & { readonly format: stri
   const groups = await Promise.all(found.vips.map((group) => group.status()));
   const services = await Promise.all(found.services.map((group) => group.status()));
   const addresses = [...groups.flat(), ...services.flatMap((each) => each.addresses)];
-  const { peers = [] } = found;
+  const { peers = [], balanced = [] } = found;
   const text =
     options.format === "json"
-      ? printableJson({ ...joined(services), addresses, ...(peers.length > 0 && { peers }) }, 2)
-      : [...groups.map((all) => statusText(all, Date.now())), ...services.map(servicesText), ...peersText(peers)].join(
-          "\n\n",
-        );
+      ? printableJson(
+          {
+            ...joined(services),
+            addresses,
+            ...(peers.length > 0 && { peers }),
+            ...(balanced.length > 0 && { balanced }),
+          },
+          2,
+        )
+      : [
+          ...groups.map((all) => statusText(all, Date.now())),
+          ...balanced.map(balancedText),
+          ...services.map(servicesText),
+          ...peersText(peers),
+        ].join("\n\n");
   process.stdout.write(`${text}\n`);
   return addresses.every(({ holder, reason }) => holder !== null || WITHOUT_PODS.includes(reason)) ? 0 : 1;
 }

@@ -1,4 +1,5 @@
 import { contains, formatRange } from "../base/range.ts";
+import { balancesLocally, balancesVip } from "./balance.ts";
 import { type Merged, sourceOf } from "./merge.ts";
 import type { Report } from "./report.ts";
 import type { Name } from "./schema.ts";
@@ -29,8 +30,15 @@ export function resolveMesh(
   const { mode, values, origins, refused } = merged;
   const { servers, vip } = values;
   const source = sourceOf(merged, "servers");
+  const balances = balancesVip(merged) || balancesLocally(merged);
+  // They are the backends, and a mesh's servers only where the link is WireGuard's.
+  if (servers && vip && balances && !poolFollowsVip(merged)) {
+    const checked = port ?? values["balance-port"]?.map(({ front, back }) => back ?? front)[0] ?? 6443;
+    return { mesh: undefined, meshOnTunnel: { servers, port: checked, pools: [], yields: mode === "manager" } };
+  }
   if (servers === undefined || vip === undefined) {
-    if (servers && values.services) report.warn(source, "it has no effect without a VIP", "Remove it, or add --vip.");
+    if (servers && values.services && !balances)
+      report.warn(source, "it has no effect without a VIP", "Remove it, or add --vip.");
     const isOpen = vip !== undefined && election === "kubernetes" && port !== undefined;
     return {
       mesh: undefined,

@@ -1,3 +1,4 @@
+import { balancesLocally } from "./balance.ts";
 import { reportStrayArguments } from "./flags.ts";
 import type { Inputs, Layer } from "./inputs.ts";
 import { NO_EXTRAS, readKubeVip } from "./kube-vip/read.ts";
@@ -26,13 +27,16 @@ export function readSettings(inputs: Inputs): Reading {
   const file = config && readYamlFile(config, inputs.files, report);
   if (file) own.push(fileLayer(config.text, file, report));
 
-  const hasOwnWork = own.some((layer) => layer.vip ?? layer["keepalived-conf"] ?? layer.services ?? layer.pool);
+  const hasOwnWork = own.some(
+    (layer) => layer.vip ?? layer["keepalived-conf"] ?? layer.services ?? layer.pool ?? layer["balance-local"],
+  );
   const hasOwnWay = own.some((layer) => layer.announce ?? layer["bgp-peer"] ?? layer.servers);
   const kubeVip = inputs.mode === "manager" ? readKubeVip(inputs, { hasOwnWork, hasOwnWay }, report) : undefined;
   const merged = merge([...own, kubeVip?.layer ?? {}], inputs.mode, report);
   const rest = resolve(merged, inputs.mode, kubeVip?.extras ?? NO_EXTRAS, report);
 
-  const vips = merged.values.vip ?? (wantsServices(merged) || readsKeepalived(merged) ? [] : undefined);
+  const vips =
+    merged.values.vip ?? (wantsServices(merged) || readsKeepalived(merged) || balancesLocally(merged) ? [] : undefined);
   // After a bad address or an unreadable file, "no VIP" would only be a symptom.
   const explained = merged.refused.has("vip") || (config && !file) || kubeVip?.explainsNoVip;
   if (vips === undefined && !explained)

@@ -1,3 +1,4 @@
+import { resolveBalance } from "./balance.ts";
 import type { KubeVipExtras } from "./kube-vip/read.ts";
 import { type Merged, sourceOf } from "./merge.ts";
 import { resolveMesh } from "./mesh.ts";
@@ -30,7 +31,9 @@ export function resolve(
   const kind = values.election ?? (impliesVrrp(merged) ? "vrrp" : impliesKubernetes ? "kubernetes" : "link");
   const timers = kind === "kubernetes" ? resolveTimers(merged, report) : undefined;
   const port = values.port ?? (kind === "kubernetes" ? API_PORT : undefined);
+  const check = resolveCheck(merged, kind, port, report);
   return {
+    balance: resolveBalance(merged, { election: kind, port, check, kubeVipPort: extras.balancePort }, report),
     services: resolveServices(
       merged,
       { mode, election: kind, way: waysOf(merged).services, writesStatus: extras.writesStatus },
@@ -46,7 +49,7 @@ export function resolve(
       resolveVrrp(merged, kind, report) ??
       (timers ? kubernetesElection(merged, timers, extras, report) : linkElection(merged, report)),
     port,
-    check: resolveCheck(merged, kind, port, report),
+    check,
     preference: values.preference,
     deadAfterMs: values["dead-after"],
     announceEveryMs: values["announce-every"],

@@ -1,3 +1,4 @@
+import { BALANCE } from "./schema-balance.ts";
 import { ROUTING } from "./schema-routing.ts";
 import { SERVICES } from "./schema-services.ts";
 import { VRRP } from "./schema-vrrp.ts";
@@ -15,6 +16,7 @@ export const GROUPS = [
   "VRRP",
   "Services",
   "Routing",
+  "Balancing",
   "Health",
   "Operation",
 ] as const;
@@ -37,7 +39,7 @@ export const SCHEMA = {
   vip: {
     group: "Address",
     type: vips,
-    help: "The virtual IP: one address, or one IPv4 and one IPv6 address that move together. Required, except with --services",
+    help: "The virtual IP: one address, or one IPv4 and one IPv6 address that move together. Required, except with --services or --balance-local",
   },
   interface: {
     group: "Address",
@@ -45,7 +47,11 @@ export const SCHEMA = {
     otherwise: "the link on the VIP's subnet, else that of the default route",
     help: "The link that carries the VIP",
   },
-  servers: { group: "Address", type: servers, help: "On a WireGuard mesh, the servers' addresses in the tunnel" },
+  servers: {
+    group: "Address",
+    type: servers,
+    help: "The servers' own addresses: on a WireGuard mesh those in the tunnel, and when balancing the backends",
+  },
   "allow-unnumbered": {
     group: "Address",
     type: boolean,
@@ -160,6 +166,7 @@ export const SCHEMA = {
   ...VRRP,
   ...SERVICES,
   ...ROUTING,
+  ...BALANCE,
 
   port: {
     group: "Health",

@@ -2,6 +2,7 @@ import type { Family, Ip, Mac } from "../base/address.ts";
 import type { LogLevel } from "../base/log.ts";
 import type { Range } from "../base/range.ts";
 import type { BgpPeer, Community } from "../proto/bgp/types.ts";
+import type { BalanceSettings } from "./balance.ts";
 import type { VrrpElection } from "./vrrp.ts";
 
 /** Everything the daemon needs, checked, whichever flags, variables or file it came from. */
@@ -14,6 +15,7 @@ export interface Settings {
   /** What `mesh` becomes if the VIP's link turns out to be WireGuard's. */
   readonly meshOnTunnel: MeshSettings | undefined;
   readonly routing: RoutingSettings;
+  readonly balance?: BalanceSettings;
   readonly interface: string | undefined;
   /** Hold the VIP although the link has no address of its own in that family. */
   readonly allowUnnumbered: boolean;

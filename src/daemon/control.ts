@@ -10,6 +10,7 @@ import { OperatorError, UsageError } from "../base/errors.ts";
 import type { AddressStatus } from "../elect/status.ts";
 import { parseJson } from "../kube/json.ts";
 import { peerUid } from "../linux/peer.ts";
+import type { BalancedStatus } from "../plan/balance/status.ts";
 import type { PeerStatus } from "../proto/bgp/types.ts";
 import type { ServicesStatus } from "../services/status.ts";
 
@@ -34,6 +35,7 @@ export interface Answer {
   readonly addresses: AddressStatus[];
   /** The placer's Lease, if it announces Services. */
   readonly group?: string;
+  readonly balanced?: readonly BalancedStatus[];
   readonly peers?: readonly PeerStatus[];
   /** VIPs on a mesh that it leaves to a `buoy run --servers` of this host, and takes over when that one goes. */
   readonly yields?: readonly Ip[];

@@ -41,23 +41,24 @@ export async function runDaemon(given: Settings, log: Log, version: string): Pro
     fail = reject;
   });
   const parts = await assemble(given, log, fail);
-  const { settings, keyFile, kubernetes, vip, vrrp, mesh, routed, router, services, cluster } = parts;
+  const { settings, keyFile, kubernetes, vip, vrrp, mesh, routed, balance, router, services, cluster } = parts;
   const plan = [...(vip?.plan ?? vrrp?.plan ?? routed?.plan ?? (await mesh?.plan()) ?? []), ...parts.plan];
   if (settings.dryRun) {
     process.stdout.write(`${[...plan.map(printable), "dry run: nothing was changed"].join("\n")}\n`);
     return;
   }
-  if (vip || vrrp || mesh || router) requireCapabilities();
+  if (vip || vrrp || mesh || router || balance) requireCapabilities();
   await refuseTwin(settings);
+  await balance?.refuseTwin();
 
   tuneForIdling({ hasBulkWork: services !== undefined });
   log("info", `buoy ${version} starting`);
   for (const line of plan) log("info", line);
   const status = (): AddressStatus[] => statusOf(parts);
   const control = await serveControl((request) =>
-    obey(request, { elector: vip?.elector, vrrp, mesh, routed, router, status, services, log }),
+    obey(request, { elector: vip?.elector, vrrp, mesh, routed, balance, router, status, services, log }),
   );
-  const metrics = (): string => metricsOf(parts, settings.nodeName, version);
+  const metrics = (): string => metricsOf(parts, settings.nodeName, version) + (balance?.metrics() ?? "");
   const servers = settings.listen.map((where) => serveHttp(where, { log, status, metrics }));
   const ownAddresses = (): readonly Ip[] =>
     vip?.elector.link.own ?? mesh?.own ?? routed?.own ?? services?.member?.host.own ?? [];
@@ -83,7 +84,11 @@ export async function runDaemon(given: Settings, log: Log, version: string): Pro
 
   const ending = new AbortController();
   kubernetes?.setOwnAddresses(ownAddresses());
-  const following = Promise.all([kubernetes?.follow(ending.signal), parts.followPeers(ending.signal)]);
+  const following = Promise.all([
+    kubernetes?.follow(ending.signal),
+    parts.followPeers(ending.signal),
+    balance?.run(ending.signal).catch(fail),
+  ]);
   try {
     vip?.elector.setCluster(cluster());
     router?.start();

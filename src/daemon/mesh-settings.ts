@@ -1,5 +1,5 @@
 import { findTunnel, isWireGuard } from "../announce/mesh-tunnel.ts";
-import { inSubnet } from "../base/address.ts";
+import { type Ip, inSubnet } from "../base/address.ts";
 import type { Log } from "../base/log.ts";
 import type { Link } from "../base/network.ts";
 import { ipFromNumber } from "../base/range.ts";
@@ -48,7 +48,14 @@ export function fitToTunnels(given: Settings, netlink: Rtnetlink, log: Log): Fit
 }
 
 function vipTunnel({ mesh, meshOnTunnel, vips, interface: name }: Settings, netlink: Rtnetlink): Link | undefined {
-  if (!mesh?.servers) return meshOnTunnel && findTunnel(name, vips, netlink);
+  if (!mesh?.servers) {
+    // A VIP on no subnet of this host goes where its servers are.
+    const { servers } = meshOnTunnel ?? {};
+    const own = servers ? ownAddresses(netlink.addresses(), vips) : [];
+    const near = (ips: readonly Ip[]) => own.find(({ ip, prefix }) => ips.some((each) => inSubnet(each, ip, prefix)));
+    const theirs = servers && !near(vips) ? near(servers) : undefined;
+    return meshOnTunnel && findTunnel(name ?? (theirs && netlink.link(theirs.link)?.name), vips, netlink);
+  }
   const network = { links: netlink.links(), addresses: netlink.addresses(), routes: [] };
   return chooseTunnel({ name, vips, servers: mesh.servers, isWireGuard }, network);
 }

@@ -4,7 +4,7 @@ import type { VrrpStatus } from "../elect/vrrp/types.ts";
 import type { PeerStatus } from "../proto/bgp/types.ts";
 import type { ServicesStatus } from "../services/status.ts";
 
-type Sample = readonly [labels: Readonly<Record<string, string>>, value: number | boolean];
+export type Sample = readonly [labels: Readonly<Record<string, string>>, value: number | boolean];
 
 export interface Measures {
   readonly version: string;
@@ -193,7 +193,7 @@ function serviceFamilies({ status, moves }: NonNullable<Measures["services"]>, n
   ];
 }
 
-function family(name: string, help: string, samples: readonly Sample[]): string {
+export function family(name: string, help: string, samples: readonly Sample[]): string {
   const lines = samples.map(([labels, value]) => {
     const pairs = Object.entries(labels).map(
       ([label, text]) => `${label}="${text.replace(/[\\"]/g, "\\$&").replaceAll("\n", "\\n")}"`,

@@ -32,7 +32,7 @@ export class Narrator {
     }
     this.#tellState(status, vips);
     this.#tellMembers(status);
-    this.#tellWarnings(status);
+    this.tellWarnings(status);
     this.#last = status;
   }
 
@@ -82,7 +82,7 @@ export class Narrator {
     tell(this.#last?.drained ?? [], drained, "drained", "is drained", "is no longer drained");
   }
 
-  #tellWarnings({ warnings }: AddressStatus): void {
+  tellWarnings({ warnings }: Pick<AddressStatus, "warnings">): void {
     for (const { id, message, fix } of warnings) {
       const told = this.#warnings.get(id)?.told ?? new Set();
       this.#warnings.set(id, { last: message, told });

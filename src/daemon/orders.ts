@@ -5,6 +5,7 @@ import type { Log } from "../base/log.ts";
 import type { Elector } from "../elect/elector.ts";
 import type { AddressStatus } from "../elect/status.ts";
 import type { Services } from "../services/services.ts";
+import type { Balance } from "./balance.ts";
 import type { Answer, ControlRequest } from "./control.ts";
 import type { Mesh } from "./mesh.ts";
 import type { RoutedVip } from "./routed-vip.ts";
@@ -15,6 +16,7 @@ interface Staff {
   readonly elector: Elector | undefined;
   readonly mesh: Mesh | undefined;
   readonly routed: RoutedVip | undefined;
+  readonly balance?: Balance;
   readonly router: Router | undefined;
   readonly services: Services | undefined;
   readonly log: Log;
@@ -24,14 +26,19 @@ interface Staff {
 /** Carries out a request from the local socket. An OperatorError goes back to whoever asked. */
 export function obey(
   request: ControlRequest,
-  { elector, vrrp, mesh, routed, router, services, log, status }: Staff,
+  { elector, vrrp, mesh, routed, balance, router, services, log, status }: Staff,
 ): Answer {
   const answer = (more: Omit<Answer, "addresses"> = {}): Answer => ({ addresses: status(), ...more });
   const moving = (orders: ReadonlyMap<string, { readonly holder: string }> | undefined): Answer =>
     answer({ moves: Array.from(orders ?? [], ([address, { holder }]) => ({ address, to: holder })) });
   switch (request.command) {
     case "status":
-      return answer({ group: services?.member && services.group, peers: router?.peers, yields: mesh?.yields });
+      return answer({
+        group: services?.member && services.group,
+        peers: router?.peers,
+        balanced: balance?.status(),
+        yields: mesh?.yields,
+      });
     case "services":
       return answer({ services: services?.status() });
     case "move":

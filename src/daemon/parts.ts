@@ -3,6 +3,7 @@ import type { Log } from "../base/log.ts";
 import type { Settings } from "../config/settings.ts";
 import { openRtnetlink } from "../linux/rtnetlink.ts";
 import type { Services } from "../services/services.ts";
+import type { Balance } from "./balance.ts";
 import { KeyFile } from "./key-file.ts";
 import { Kubernetes } from "./kubernetes.ts";
 import { limited } from "./logger.ts";
@@ -26,6 +27,7 @@ export interface Parts {
   readonly mesh: Mesh | undefined;
   readonly routed: RoutedVip | undefined;
   readonly vrrp: Vrrp | undefined;
+  readonly balance: Balance | undefined;
   readonly router: Router | undefined;
   readonly services: Services | undefined;
   /** What the Services and the router will do. */
@@ -54,8 +56,13 @@ export async function assemble(given: Settings, log: Log, onError: (error: unkno
     settings.mesh &&
     tunnels.vip &&
     new (await import("./mesh.ts")).Mesh(settings, settings.mesh, { link: tunnels.vip, netlink, log, controlPlane });
+  const balance =
+    settings.balance &&
+    new (await import("./balance.ts")).Balance(settings, settings.balance, { netlink, kubernetes, log, onError });
+  const forwarded = balance && (() => balance.balancer.clients());
   const way = vips.length === 0 || mesh || vrrp ? undefined : routing.way;
-  const vip = way === "link" ? new Vip(settings, { netlink, kubernetes, seal: keyFile?.newSeal(), log }) : undefined;
+  const vip =
+    way === "link" ? new Vip(settings, { netlink, kubernetes, seal: keyFile?.newSeal(), log, forwarded }) : undefined;
 
   const announces = settings.services !== undefined && settings.services.role !== "allocate";
   const isRouted = way === "bgp" || way === "table";
@@ -86,7 +93,7 @@ export async function assemble(given: Settings, log: Log, onError: (error: unkno
           onDrains: (drains) => routed?.learnDrains(drains),
         })
       : undefined;
-  const plan = [...describeServices(settings, netlink), ...describePeers(routing)];
+  const plan = [...describeServices(settings, netlink), ...describePeers(routing), ...(balance?.plan ?? [])];
   const followPeers = async (signal: AbortSignal): Promise<void> => {
     if (!routing.annotated || !router || !kubernetes) return;
     const { followAnnotatedPeers } = await import("./annotated-peers.ts");
@@ -96,5 +103,19 @@ export async function assemble(given: Settings, log: Log, onError: (error: unkno
       signal,
     );
   };
-  return { settings, keyFile, kubernetes, vip, vrrp, mesh, routed, router, services, plan, cluster, followPeers };
+  return {
+    settings,
+    keyFile,
+    kubernetes,
+    vip,
+    vrrp,
+    mesh,
+    routed,
+    balance,
+    router,
+    services,
+    plan,
+    cluster,
+    followPeers,
+  };
 }

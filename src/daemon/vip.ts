@@ -1,6 +1,6 @@
 import type { Log } from "../base/log.ts";
 import type { Settings } from "../config/settings.ts";
-import { Elector } from "../elect/elector.ts";
+import { Elector, type ElectorOptions } from "../elect/elector.ts";
 import type { Rtnetlink } from "../linux/rtnetlink.ts";
 import type { Seal } from "../proto/seal.ts";
 import type { Kubernetes } from "./kubernetes.ts";
@@ -16,7 +16,10 @@ export class Vip {
 
   constructor(
     settings: Settings,
-    tools: { netlink: Rtnetlink; kubernetes: Kubernetes | undefined; seal: Seal | undefined; log: Log },
+    tools: { netlink: Rtnetlink; kubernetes: Kubernetes | undefined; seal: Seal | undefined; log: Log } & Pick<
+      ElectorOptions,
+      "forwarded"
+    >,
   ) {
     const { netlink, kubernetes, seal, log } = tools;
     this.survey = surveyHost(settings, netlink);
@@ -30,6 +33,7 @@ export class Vip {
       client: kubernetes?.client,
       leaseApi: kubernetes?.leaseApi,
       seal,
+      forwarded: tools.forwarded,
       onChange: (left) => this.narrator.tell(this.elector.status(), left),
     });
   }

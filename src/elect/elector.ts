@@ -1,5 +1,5 @@
 import { randomInt } from "node:crypto";
-import { Clients } from "../announce/clients.ts";
+import { Clients, type ClientsOptions } from "../announce/clients.ts";
 import { VipLink } from "../announce/vip-link.ts";
 import { Wire } from "../announce/wire.ts";
 import type { Settings } from "../config/settings.ts";
@@ -31,6 +31,7 @@ export interface ElectorOptions {
   readonly client: KubeClient | undefined;
   readonly leaseApi: LeaseApi | undefined;
   readonly seal: Seal | undefined;
+  readonly forwarded?: ClientsOptions["forwarded"];
   /** The state or its reason has changed; `left` says why we stopped holding, if we just did. */
   onChange(left: Loss | undefined): void;
 }
@@ -80,6 +81,7 @@ export class Elector {
     });
     this.#clients = new Clients({
       connections: this.#connections,
+      forwarded: options.forwarded,
       vips,
       toMembers: (frame) => this.wire.toMembers(frame),
     });

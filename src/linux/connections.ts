@@ -27,6 +27,8 @@ export interface Connections {
    * addresses are still on the link: IPv4 cannot send the RST from an address that is gone.
    */
   reset(addresses: readonly Ip[]): { reset: number; supported: boolean };
+  /** Aborts the clients' ends of these connections, which this host made to an address of its own. */
+  resetClients(connections: readonly Connection[]): void;
   /**
    * Makes the peer of a dead host's connection draw a RST from this one, which must by now hold and have announced
    * the local address. False if the packet could not be sent.
@@ -71,6 +73,16 @@ export function openConnections(): Connections {
       let reset = 0;
       for (const socket of sockets) if (destroy(client, socket) === "destroyed") reset++;
       return { reset, supported: true };
+    },
+    resetClients(connections: readonly Connection[]): void {
+      const wanted = new Set(
+        connections.map(({ local, localPort, remotePort }) => `${local} ${localPort} ${remotePort}`),
+      );
+      const servers = [...new Set(connections.map(({ local }) => local))];
+      for (const socket of tolerating(NO_DIAG, () => find(client, servers, ["remote"])) ?? []) {
+        const { remote, remotePort, localPort } = socket.connection;
+        if (wanted.has(`${remote} ${remotePort} ${localPort}`)) destroy(client, socket);
+      }
     },
     tickle(connection: Connection): boolean {
       const { local, remote } = connection;

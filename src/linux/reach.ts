@@ -48,7 +48,7 @@ export function tryUrl(
   });
 }
 
-function describe(error: unknown): string {
+export function describe(error: unknown): string {
   const code = codeOf(error);
   return code === "ECONNREFUSED" ? "connection refused" : (code ?? messageOf(error));
 }

@@ -138,17 +138,13 @@ describe("features", () => {
   });
 
   test.each<[Start["env"], RegExp]>([
-    [{ lb_enable: "true", lb_port: "6443" }, /^variable lb_enable: balancing/],
+    [{ lb_enable: "true", lb_fwdmethod: "tunnel" }, /^variable lb_fwdmethod: .*NAT/],
     [{ vip_subnet: "24,64" }, /^variable vip_subnet: .*no route/],
     [{ vip_preserve_on_leadership_loss: "true" }, /always removes the VIP/],
     [{ vip_arpRate: "100" }, /^variable vip_arpRate: .*the default applies/],
     [{ prometheus_server: "0" }, /metrics are not served/],
   ])("%j starts with a warning", (env, warning) => {
     expect(manager({ env })).toMatchObject({ errors: [], warnings: [expect.stringMatching(warning)] });
-  });
-
-  test("a balancer on another port is a port that clients lose", () => {
-    expect(manager({ env: { lb_enable: "true", lb_port: "443" } }).warnings[1]).toContain('not listen on port "443"');
   });
 
   test("settings without effect change nothing and are never shown, whatever they hold", () => {

@@ -3,6 +3,7 @@ import { type Given, type Parsed, quote, type Report } from "../report.ts";
 import { boolean, integer, notSupported } from "../values/basic.ts";
 import { annotations, namespace } from "../values/kubernetes.ts";
 import { listener } from "../values/network.ts";
+import { readBalance } from "./balance.ts";
 import { reportNearMisses } from "./near-misses.ts";
 import { type KubeVipRouting, NO_ROUTING, readRouting } from "./routing.ts";
 import { type KubeVipInputs, readSources, type Sources } from "./sources.ts";
@@ -15,6 +16,7 @@ export interface KubeVipExtras {
   readonly fallbackNamespace: string;
   readonly leaseAnnotations: Readonly<Record<string, string>>;
   readonly healthPort: number | undefined;
+  readonly balancePort?: number;
   readonly writesStatus: boolean;
   readonly routing: KubeVipRouting;
 }
@@ -66,8 +68,10 @@ export function readKubeVip(
   if (arp && announce)
     report.warn(announce.source, "vip_arp is true as well, and buoy announces by route alone", "Switch one off.");
 
+  const balanced = readBalance(found, controlPlane, report);
   const layer: Layer = {
     ...routed.layer,
+    ...balanced.layer,
     vip: controlPlane ? (found.get(READ.address) ?? found.get(READ.oldAddress)) : undefined,
     kubeconfig: kubeconfig(found.get(READ.kubeconfig), inputs, report),
     "announce-every": arpRate(found.get(READ.arpRate), report),
@@ -88,10 +92,11 @@ export function readKubeVip(
     fallbackNamespace: value(READ.namespace, namespace.parse) ?? NO_EXTRAS.fallbackNamespace,
     leaseAnnotations: value(READ.annotations, annotations.parse) ?? NO_EXTRAS.leaseAnnotations,
     healthPort: value(READ.healthPort, integer("port", 0, 65535).parse) || undefined,
+    balancePort: balanced.port,
     writesStatus: !value(READ.noStatus, boolean.parse),
     routing: routed.routing,
   };
-  warnOfDifferences(found, extras, controlPlane, report);
+  warnOfDifferences(found, extras, report);
   reportNearMisses(inputs.env, report);
   return { layer, extras, explainsNoVip: fileIsUnreadable || !controlPlane };
 }
@@ -149,7 +154,7 @@ function metrics(found: Found, { flags }: KubeVipInputs, report: Report): Given 
   return rewritten(given, "off");
 }
 
-function warnOfDifferences(found: Found, { leftoverPrefixes }: KubeVipExtras, hasVip: boolean, report: Report): void {
+function warnOfDifferences(found: Found, { leftoverPrefixes }: KubeVipExtras, report: Report): void {
   const subnet = found.get(READ.subnet);
   if (subnet && leftoverPrefixes.some((prefix) => prefix !== 32 && prefix !== 128)) {
     const fix = "If the node has no address of its own on that subnet, give it one, or a route.";
@@ -159,15 +164,5 @@ function warnOfDifferences(found: Found, { leftoverPrefixes }: KubeVipExtras, ha
   if (isOn(preserve, report)) {
     const fix = "Remove it: unless --strict is set, the VIP stays up through an API outage anyway.";
     report.warn(preserve.source, "buoy always removes the VIP when another node takes it", fix);
-  }
-  // The Helm chart sets it by default, where it does nothing.
-  const balancer = hasVip ? found.get(READ.loadBalancer) : undefined;
-  if (!isOn(balancer, report)) return;
-  const message = "balancing is not supported by this release, so the holder's API server takes every connection";
-  report.warn(balancer.source, message, "The VIP works without it. Set it to false to end this warning.");
-  const lbPort = found.get(READ.loadBalancerPort);
-  if (lbPort && lbPort.text !== (found.get(READ.port)?.text ?? READ.port.deadKey[1])) {
-    const fix = "Point clients at the API server's own port.";
-    report.warn(lbPort.source, `buoy does not listen on port ${quote(lbPort.text)} of the VIP`, fix);
   }
 }

@@ -51,8 +51,10 @@ export const READ = {
   metrics: { variable: "prometheus_server", flag: "prometheusHTTPServer", deadKey: ["prometheusHTTPServer", ":2112"], use: read("As buoy's --listen. An empty flag means off; an empty variable does not") },
   healthPort: { variable: "health_check_port", flag: "healthCheckPort", key: "healthCheckPort", use: read("A second listener, on every address") },
   logLevel: { variable: "vip_loglevel", flag: "log", key: "logging", use: read("On either of kube-vip's scales: below 0, 5 and 6 are debug; 0 and 4 info; 1 to 3 warn; above 6 error") },
-  loadBalancer: { variable: "lb_enable", flag: "enableLoadBalancer", isSwitch: true, key: "enableLoadBalancer", use: read("True draws a warning: the holder's own API server takes every connection") },
-  loadBalancerPort: { variable: "lb_port", flag: "lbPort", use: read("With lb_enable, draws a warning if it differs from port") },
+  loadBalancer: { variable: "lb_enable", flag: "enableLoadBalancer", isSwitch: true, key: "enableLoadBalancer", use: read("As buoy's --balance, where there is a VIP") },
+  loadBalancerPort: { variable: "lb_port", flag: "lbPort", use: read("The port of the VIP that is spread over the servers' port. 6443 unless given") },
+  forwarding: { variable: "lb_fwdmethod", flag: "lbForwardingMethod", use: read("buoy always forwards by NAT. tunnel, directroute and bypass draw a warning") },
+  backendInterval: { variable: "backend_health_check_interval", key: "backendHealthCheckInterval", use: read("With lb_enable, as buoy's --balance-check-every, in seconds") },
   preserve: { variable: "vip_preserve_on_leadership_loss", flag: "preserveVipOnLeadershipLoss", isSwitch: true, key: "preserveVipOnLeadershipLoss", use: read("True draws a warning: buoy removes the VIP when another node takes it") },
   services: { variable: "svc_enable", flag: "services", isSwitch: true, key: "enableServices", use: as("services") },
   serviceLink: { variable: "vip_servicesinterface", flag: "serviceInterface", key: "servicesInterface", use: as("service-interface") },
@@ -131,10 +133,6 @@ const IGNORED: readonly KubeVipSetting[] = [
     ["zebra_url", "zebraUrl"],
     ["zebra_version", "zebraVersion"],
     ["zebra_software_name", "zebraSoftwareName"],
-  ]),
-  ...ignored("Only for balancing with IPVS", [
-    ["lb_fwdmethod", "lbForwardingMethod"],
-    ["backend_health_check_interval"],
   ]),
   ...ignored("Only for DNS names and DHCP", [
     ["dns_mode", "dnsMode"],

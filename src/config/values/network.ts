@@ -62,7 +62,8 @@ const serverList = listOf<Ip>({
   placeholder: "address",
   parse(text) {
     const address = parseIp(text);
-    const fix = "Give each server's own address in the tunnel, with no port or prefix, such as 10.77.0.1,10.77.0.2.";
+    const fix =
+      "Give each server's own address (on a mesh, that in the tunnel), with no port or prefix, such as 10.77.0.1,10.77.0.2.";
     if (address === undefined) return refuse(`${quote(text)} is not an IP address`, fix);
     const kind = UNUSABLE[rangeOf(address)];
     return kind === undefined ? accept(address) : refuse(`${quote(text)} is ${kind}`, fix);

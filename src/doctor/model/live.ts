@@ -1,5 +1,6 @@
 import type { Ip, Mac } from "../../base/address.ts";
 import type { AddressStatus } from "../../elect/status.ts";
+import type { BalancedStatus } from "../../plan/balance/status.ts";
 import type { Network } from "../../plan/link.ts";
 import type { Reach } from "../../plan/services/routed/types.ts";
 import type { PeerStatus, Trouble } from "../../proto/bgp/types.ts";
@@ -145,4 +146,5 @@ export interface LiveFacts {
   readonly announcerContainers: AnnouncerContainer;
   readonly statusWriters: StatusWriters;
   readonly liveHosts: Host;
+  readonly balancedPorts: BalancedStatus;
 }

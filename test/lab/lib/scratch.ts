@@ -11,6 +11,7 @@ const AGENTS = {
   tcp: "test/lab/lib/agent/tcp.ts",
   page: "test/lab/lib/agent/page.ts",
   relay: "test/lab/lib/agent/relay.ts",
+  echo: "test/lab/lib/agent/echo.ts",
   visitor: "test/lab/lib/agent/visitor.ts",
 };
 

@@ -5,6 +5,7 @@ import type { AnnouncerContainer } from "../../model/live.ts";
 import type { Model } from "../../model/model.ts";
 import type { Place } from "../../model/setting.ts";
 import type { Check, Fault } from "../check.ts";
+import { balancingImpaired } from "./balancing.ts";
 import { lapses } from "./leases.ts";
 
 const DAY_MS = 86_400_000;
@@ -148,4 +149,4 @@ const warns: Check = {
   },
 };
 
-export const programChecks: readonly Check[] = [crashing, contested, noHolder, notRouting, warns];
+export const programChecks: readonly Check[] = [crashing, contested, noHolder, notRouting, warns, balancingImpaired];

@@ -27,13 +27,19 @@ function wayIn(settings: BuoySettings, name: "announce" | "service-announce"): S
   return parsed.ok ? [{ ...written, value: parsed.value === "link" ? "arp" : parsed.value }] : [];
 }
 
+function balances(settings: BuoySettings): boolean {
+  const hasPorts = settings.all("balance-port").length + settings.all("balance-local").length > 0;
+  return hasPorts || settings.isOn("balance") || settings.inherited?.isOn("lb_enable") === true;
+}
+
 /** From what is written, since the daemon's reader gives up on a mode that lacks one of its settings. */
 export function waysOf(settings: BuoySettings): Ways {
   const { start, inherited } = settings;
   const services = wayIn(settings, "service-announce");
   const ofVip = (): Stated<Method>[] => {
     const [[servers], [peer]] = [settings.all("servers"), settings.all("bgp-peer")];
-    if (servers) return [{ ...servers, value: "mesh" }];
+    // When balancing they are the backends, and only the host shows whether the link is a tunnel.
+    if (servers) return balances(settings) ? [] : [{ ...servers, value: "mesh" }];
     const own = wayIn(settings, "announce");
     if (own) return own;
     const theirs = inherited ? methodsOf(inherited) : [];

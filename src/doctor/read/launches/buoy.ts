@@ -96,7 +96,11 @@ function noteStart(start: BuoyStart, notes: Notes): void {
   const role = services && serviceRoleOf(settings, services, ways.services);
   noteSecrets(start, notes);
   notePeerSecrets(settings, notes);
-  judgeBuoy(start, services !== undefined || settings.all("keepalived-conf").length > 0, notes);
+  judgeBuoy(
+    start,
+    services !== undefined || settings.all("balance-local").length > 0 || settings.all("keepalived-conf").length > 0,
+    notes,
+  );
   const onlyAllocates = services !== undefined && !role && vips.length === 0;
   if (launch.confinement && !onlyAllocates)
     notes.add("sandboxes", { ...launch.confinement, program: "buoy", needs: CAPABILITIES });
