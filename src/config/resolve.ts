@@ -57,6 +57,7 @@ export function resolve(
     arpProxies: values["arp-proxy"] ?? [],
     keyFile: values["key-file"],
     listen: withHealthPort(values.listen, extras.healthPort),
+    kubeVipMetrics: mode === "manager" || undefined,
     log: { level: values["log-level"], format: values["log-format"] },
     dryRun: values["dry-run"],
   };

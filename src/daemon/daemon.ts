@@ -6,7 +6,7 @@ import type { AddressStatus } from "../elect/status.ts";
 import { requireCapabilities } from "../linux/capabilities.ts";
 import { serveControl } from "./control.ts";
 import { serveHttp } from "./http.ts";
-import { renderMetrics } from "./metrics.ts";
+import { type Measures, renderMetrics } from "./metrics.ts";
 import { obey } from "./orders.ts";
 import { assemble, type Parts } from "./parts.ts";
 import { tuneForIdling } from "./runtime.ts";
@@ -22,7 +22,7 @@ function statusOf({ vip, vrrp, mesh, routed }: Parts): AddressStatus[] {
 function metricsOf(parts: Parts, node: string, version: string): string {
   const { vip, vrrp, mesh, routed, router, services, kubernetes } = parts;
   const announcer = services?.announcer;
-  return renderMetrics({
+  const measures: Measures = {
     version,
     node,
     addresses: mesh?.relayed ?? statusOf(parts),
@@ -31,7 +31,8 @@ function metricsOf(parts: Parts, node: string, version: string): string {
     requests: kubernetes?.client.stats.requests ?? {},
     peers: router?.peers,
     services: services && { status: services.status(), moves: announcer?.journal.counts ?? {} },
-  });
+  };
+  return renderMetrics(measures) + (parts.kubeVipMetrics?.render(measures) ?? "");
 }
 
 /** Runs until SIGTERM or SIGINT. Everything that can refuse the start comes before the first change to the host. */

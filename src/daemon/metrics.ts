@@ -4,7 +4,7 @@ import type { VrrpStatus } from "../elect/vrrp/types.ts";
 import type { PeerStatus } from "../proto/bgp/types.ts";
 import type { ServicesStatus } from "../services/status.ts";
 
-export type Sample = readonly [labels: Readonly<Record<string, string>>, value: number | boolean];
+export type Sample = readonly [labels: Readonly<Record<string, string>>, value: number | boolean, suffix?: string];
 
 export interface Measures {
   readonly version: string;
@@ -98,7 +98,7 @@ export function renderMetrics({
 }
 
 /** Sums the counts that have the same label. */
-function by(label: string, counts: Iterable<readonly [string, number]>): Sample[] {
+export function by(label: string, counts: Iterable<readonly [string, number]>): Sample[] {
   const sums = new Map<string, number>();
   for (const [key, count] of counts) sums.set(key, (sums.get(key) ?? 0) + count);
   return Array.from(sums, ([key, sum]) => [{ [label]: key }, sum]);
@@ -194,11 +194,15 @@ function serviceFamilies({ status, moves }: NonNullable<Measures["services"]>, n
 }
 
 export function family(name: string, help: string, samples: readonly Sample[]): string {
-  const lines = samples.map(([labels, value]) => {
+  return series(name, name.endsWith("_total") ? "counter" : "gauge", help, samples);
+}
+
+export function series(name: string, type: string, help: string, samples: readonly Sample[]): string {
+  const lines = samples.map(([labels, value, suffix = ""]) => {
     const pairs = Object.entries(labels).map(
       ([label, text]) => `${label}="${text.replace(/[\\"]/g, "\\$&").replaceAll("\n", "\\n")}"`,
     );
-    return `${name}${pairs.length > 0 ? `{${pairs.join(",")}}` : ""} ${Number(value)}\n`;
+    return `${name}${suffix}${pairs.length > 0 ? `{${pairs.join(",")}}` : ""} ${Number(value)}\n`;
   });
-  return `# HELP ${name} ${help}\n# TYPE ${name} ${name.endsWith("_total") ? "counter" : "gauge"}\n${lines.join("")}`;
+  return `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n${lines.join("")}`;
 }

@@ -5,6 +5,7 @@ import { openRtnetlink } from "../linux/rtnetlink.ts";
 import type { Services } from "../services/services.ts";
 import type { Balance } from "./balance.ts";
 import { KeyFile } from "./key-file.ts";
+import type { KubeVipMetrics } from "./kube-vip-metrics.ts";
 import { Kubernetes } from "./kubernetes.ts";
 import { limited } from "./logger.ts";
 import type { Mesh, MeshTools } from "./mesh.ts";
@@ -30,6 +31,7 @@ export interface Parts {
   readonly balance: Balance | undefined;
   readonly router: Router | undefined;
   readonly services: Services | undefined;
+  readonly kubeVipMetrics: KubeVipMetrics | undefined;
   /** What the Services and the router will do. */
   readonly plan: readonly string[];
   cluster(): string | undefined;
@@ -76,6 +78,13 @@ export async function assemble(given: Settings, log: Log, onError: (error: unkno
       ? new (await import("./routed-vip.ts")).RoutedVip(settings, { netlink, router, kubernetes, log })
       : undefined;
 
+  const kubeVipMetrics =
+    settings.kubeVipMetrics && settings.listen.length > 0
+      ? new (await import("./kube-vip-metrics.ts")).KubeVipMetrics({
+          vip: vips.length > 0 && "leaseName" in election ? election.leaseName : undefined,
+          services: settings.services?.lease.name,
+        })
+      : undefined;
   const services =
     settings.services && kubernetes && election.kind === "kubernetes"
       ? new (await import("../services/services.ts")).Services({
@@ -90,6 +99,7 @@ export async function assemble(given: Settings, log: Log, onError: (error: unkno
           seal: keyFile?.newSeal(),
           log: limited(log, SERVICE_LINES, settings.log.level),
           cluster,
+          onPass: kubeVipMetrics && ((pass) => kubeVipMetrics.observe(pass)),
           onDrains: (drains) => routed?.learnDrains(drains),
         })
       : undefined;
@@ -114,6 +124,7 @@ export async function assemble(given: Settings, log: Log, onError: (error: unkno
     balance,
     router,
     services,
+    kubeVipMetrics,
     plan,
     cluster,
     followPeers,

@@ -21,6 +21,7 @@ import { linkMember, type Member, RoutedMember } from "./member.ts";
 import { Mirror, type StoredSnapshot } from "./mirror.ts";
 import { Orders } from "./orders.ts";
 import { Pacer } from "./pacer.ts";
+import type { Pass } from "./pass.ts";
 import type { Summary } from "./records.ts";
 import { RoutedServices } from "./routed.ts";
 import { ownRecords } from "./ruling-edits.ts";
@@ -50,6 +51,7 @@ export interface ServicesOptions {
   readonly tunnel: Link | undefined;
   cluster(): string | undefined;
   onDrains(drains: readonly Drain[]): void;
+  onPass?(pass: Pass): void;
 }
 
 /** LoadBalancer Services on this node: it announces its share, and is the placer while it has that Lease. */
@@ -295,6 +297,7 @@ export class Services {
   #reconcile(snapshot: StoredSnapshot): void {
     const { member, announcer } = this;
     const { services, settings, cluster, client, router } = this.#options;
+    const beganAt = performance.now();
     const forbidden = forbiddenAddresses(snapshot.nodes, member?.host.gateways ?? [], router?.peerAddresses);
     this.#snapshot = snapshot;
     if (member) {
@@ -324,5 +327,12 @@ export class Services {
     }
     const own = this.#orders.news();
     this.#writer.want(this.#term?.work.plan(snapshot, forbidden, own) ?? ownRecords(snapshot, own, services));
+    this.#options.onPass?.({
+      services: snapshot.services,
+      wanted: this.#wanted,
+      holds: (address) => announcer?.viewOf(address).local?.state === "holding",
+      isPlacer: this.#term !== undefined,
+      seconds: (performance.now() - beganAt) / 1000,
+    });
   }
 }
