@@ -87,8 +87,6 @@ function sharingFix(first: BgpSession, second: BgpSession): string {
     return "Let one buoy on each node serve both the VIP and the Services, or give one of them another source address.";
   if (first.at === second.at)
     return "Stop MetalLB's speaker on each node that runs buoy, or give buoy --class-only and peers of its own.";
-  if (programs.includes("buoy") && programs.includes("Calico"))
-    return `Give buoy --announce table and have the nodes' routing daemon export that, or ${apart}.`;
   const offer =
     programs.includes("kube-vip") && programs.includes("MetalLB")
       ? " One buoy can replace both: it advertises the VIP and MetalLB's pools over one session."
