@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { type BgpPeer, parseBgpPeers } from "./bgp-peers.ts";
+import { type BgpPeer, parseBgpPeers, parseFilePeers } from "./bgp-peers.ts";
 
 const SEEDED = { seed: 179, numRuns: 300 };
 
@@ -66,4 +66,9 @@ test("a refusal never holds the password, wherever a slip has put it", () => {
     if (typeof result === "string") expect(result).not.toContain("hunter2");
   });
   fc.assert(property, SEEDED);
+});
+
+test("peers that the file has as one quoted text are refused, and not shown", () => {
+  const parsed = parseFilePeers("[{password: hunter2}]");
+  expect(parsed).toMatchObject({ ok: false, message: "it is not a list" });
 });

@@ -1,5 +1,6 @@
 import { familyOf, type Ip, parseIp } from "../../base/address.ts";
 import { accept, type Parsed, refuse } from "../report.ts";
+import { parseJson } from "../values/kubernetes.ts";
 import { parseGoBoolean } from "./go.ts";
 
 export interface MultiProtocol {
@@ -129,7 +130,7 @@ export function parseBgpPeers(text: string): Parsed<readonly BgpPeer[]> {
 /** Reads `bgpConfig.peers` of kube-vip's file, given as JSON in which every scalar is text. Keys match in any case. */
 export function parseFilePeers(json: string): Parsed<readonly BgpPeer[]> {
   const fix = "Write a list of peers, each with address and as.";
-  const items: unknown = json.startsWith("[") ? JSON.parse(json) : undefined;
+  const items = parseJson(json);
   if (!Array.isArray(items)) return refuse("it is not a list", fix);
   const peers: BgpPeer[] = [];
   for (const item of items) {

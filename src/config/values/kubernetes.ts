@@ -42,7 +42,7 @@ function isAnnotationKey(key: string): boolean {
   return nameIsValid && (slash < 0 || isSubdomain(lower.slice(0, slash)));
 }
 
-function parseJson(text: string): unknown {
+export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
