@@ -13,20 +13,32 @@ export function followAnnotatedPeers(
   signal: AbortSignal,
 ): Promise<void> {
   let peers: Parameters<Router["learn"]>[1]["peers"] = [];
-  const tell = (annotations: Readonly<Record<string, string>>): void => {
+  const label = `kubernetes.io/hostname=${node}`;
+  let isHeard = false;
+  const tell = (problem?: { readonly message: string; readonly fix: string }): void =>
+    router.learn("annotations", { peers, problems: problem ? [{ id: "bgp-annotations", ...problem }] : [] });
+  const read = (annotations: Readonly<Record<string, string>> | undefined): Parameters<typeof tell>[0] => {
+    if (!annotations)
+      return { message: `no Node has the label ${label}`, fix: "Set vip_nodename to this Node's value of that label." };
     const parsed = readAnnotatedPeers(annotations, prefix, like);
-    if (parsed.ok) peers = parsed.value;
-    const problems = parsed.ok
-      ? []
-      : [{ id: "bgp-annotations", message: `the Node ${node} ${parsed.message}`, fix: parsed.fix }];
-    router.learn("annotations", { peers, problems });
+    if (!parsed.ok) return { message: `the Node ${node} ${parsed.message}`, fix: parsed.fix };
+    peers = parsed.value;
+    return undefined;
   };
+  const what = "this Node's BGP annotations";
+  const logProblem = logProblems(client, what);
   return follow(client, {
     path: "/api/v1/nodes",
-    labelSelector: `kubernetes.io/hostname=${node}`,
+    labelSelector: label,
     pick: (raw) => stringMap(fields(raw.metadata).annotations),
-    onChange: (items) => tell([...items.values()][0] ?? {}),
-    onProblem: logProblems(client, "this Node's BGP annotations"),
+    onChange: (items) => {
+      isHeard = true;
+      tell(read([...items.values()][0]));
+    },
+    onProblem: (error) => {
+      logProblem(error);
+      if (error && !isHeard) tell({ message: `cannot read ${what}: ${error.message}`, fix: error.fix });
+    },
     signal,
   });
 }
