@@ -64,7 +64,7 @@ export async function drain(name: string, drained: boolean, options: GroupOption
   if (all.some(({ status }) => status.vrrp) && groups.length + serving.length === 0)
     throw new UsageError("VRRP carries no orders between members", { fix: `Run the command on ${node}.` });
   const routed = all.find(({ status }) => status.holders);
-  if (routed && groups.length + serving.length === 0)
+  if (routed && groups.length + services.length === 0)
     throw new UsageError(
       `this daemon routes ${routed.status.address} for ${routed.status.local?.node}, and hears no other node`,
       {

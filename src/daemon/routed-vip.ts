@@ -3,8 +3,11 @@ import type { Router } from "../announce/routes/router.ts";
 import { familyOf, hostPrefix, type Ip } from "../base/address.ts";
 import type { Log } from "../base/log.ts";
 import type { Settings } from "../config/settings.ts";
+import { readNotes } from "../elect/annotations.ts";
 import { type Checker, checkerFor } from "../elect/checks.ts";
 import type { AddressStatus } from "../elect/status.ts";
+import { ApiError } from "../kube/client.ts";
+import { LeaseApi } from "../kube/lease.ts";
 import { pause } from "../kube/waiting.ts";
 import type { Rtnetlink } from "../linux/rtnetlink.ts";
 import { DEGRADED_MS, judgeFitness, UNCHECKED } from "../plan/fitness.ts";
@@ -18,6 +21,8 @@ import { Narrator } from "./narrator.ts";
 /** How long the routers get to act on a withdrawal, before packets that still come are refused. */
 const LINGER_MS = 300;
 const TEND_EVERY_MS = 500;
+/** A first node must have its VIP within 2 s, whatever the API does. */
+const RECALL_MS = 1000;
 /** A table's route outlives a killed buoy, and without the address it would lead nowhere. */
 const TABLE_FENCE_SECONDS = 120;
 
@@ -40,6 +45,7 @@ export class RoutedVip {
   readonly #drains = new Drains();
   #fitness = UNCHECKED;
   #detail = "";
+  #hasAsked = false;
   #since: string | undefined;
   /** When the route was withdrawn, while the address is still there. */
   #withdrawnAt: number | undefined;
@@ -154,11 +160,26 @@ export class RoutedVip {
         verdict === "degraded" && performance.now() - (this.#fitness.failingSince ?? beganAt) >= DEGRADED_MS;
       const isGeneral =
         verdict === "degraded" && (!isDecisive || (await this.#tools.kubernetes?.areOthersUnwell(signal)) === true);
+      if (verdict === "well") await this.#recallDrains(signal);
       const found = { verdict, beganAt, isGeneral };
       this.#fitness = judgeFitness(this.#fitness, found, this.#settings.routing.pace, performance.now());
       if (verdict !== "well") this.#detail = detail;
       this.#tend();
       await pause(this.#fitness.waitMs, signal);
+    }
+  }
+
+  /** The Services bring the drains too, but later, and a route that comes and goes breaks connections on every node. */
+  async #recallDrains(signal: AbortSignal): Promise<void> {
+    const [{ services }, { kubernetes }] = [this.#settings, this.#tools];
+    if (this.#hasAsked || !services || !kubernetes) return;
+    this.#hasAsked = true;
+    const { namespace = kubernetes.namespace, name } = services.lease;
+    try {
+      const lease = await new LeaseApi(kubernetes.client, namespace, name).read(RECALL_MS, signal);
+      if (lease) this.#drains.merge(readNotes(lease).drains);
+    } catch (error) {
+      if (!(error instanceof ApiError) && !signal.aborted) throw error;
     }
   }
 

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { OperatorError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { readNotes, withNotes } from "../elect/annotations.ts";
 import type { KubeClient } from "../kube/client.ts";
@@ -104,6 +105,15 @@ export class Leases {
 
   get problem(): Problem | undefined {
     return this.#placer.problem ?? this.#own?.problem;
+  }
+
+  /** Throws if what this node has to say cannot reach `node` through the API. */
+  requireWayTo(node: string): void {
+    const problem = node === this.#options.node ? undefined : this.#own?.problem;
+    if (problem)
+      throw new OperatorError(`${node} cannot be told yet: ${problem.message}`, {
+        fix: `Run the command on ${node}. Otherwise it gets the order once the API is back.`,
+      });
   }
 
   async run(signal: AbortSignal): Promise<void> {

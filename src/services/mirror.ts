@@ -3,6 +3,7 @@ import type { Labels } from "../base/selector.ts";
 import type { NamedRanges, Scope } from "../config/settings.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Fields } from "../kube/json.ts";
+import { recalling } from "../plan/services/pools.ts";
 import type { Backends, NodeInfo, Pools, Problem, Snapshot } from "../plan/services/types.ts";
 import { BgpMirror } from "./bgp-mirror.ts";
 import { type BackendPart, joinBackends, readEndpointSlice, readEndpoints, readNode } from "./read/cluster.ts";
@@ -188,7 +189,8 @@ export class Mirror {
       [...this.#adverts.items.values()],
       this.bgp.adverts,
     );
-    return unlessSame(before, { ...kubeVip, all: [...flagPools(this.#options.pools), ...kubeVip.all, ...metallb] });
+    const all = recalling([...flagPools(this.#options.pools), ...kubeVip.all, ...metallb], before?.all ?? []);
+    return unlessSame(before, { ...kubeVip, all });
   });
 
   #currentPools(): Pools {

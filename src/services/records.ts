@@ -7,7 +7,7 @@ import type { Scope } from "../config/settings.ts";
 import { DRAINS, readAnnotation } from "../elect/annotations.ts";
 import { type Fields, fields, list, parseJson, text } from "../kube/json.ts";
 import type { LeaseObject } from "../kube/lease.ts";
-import type { Reach } from "../plan/services/routed/types.ts";
+import { ANY_PEER, type Reach } from "../plan/services/routed/types.ts";
 import type { Placing, Problem } from "../plan/services/types.ts";
 import { type Card, STAGES } from "../proto/beacon.ts";
 import type { Drain } from "../proto/hello.ts";
@@ -243,6 +243,25 @@ export function readSummary(lease: LeaseObject): Summary | undefined {
   );
 }
 
+/** A Lease with more than 256 KiB of annotations cannot be renewed, and then there is no placer. */
+const WHOLE_REACHES_BYTES = 32 * 1024;
+const BRIEF_FAULT = { message: "routing has a fault", fix: "See buoy status there." };
+
+function briefly({ way, sessions, fault }: Reach): Reach {
+  const families = [...new Set(sessions.flatMap((session) => session.families))];
+  return {
+    way,
+    sessions: sessions.length > 0 ? [{ peer: ANY_PEER, families }] : [],
+    fault: fault && { id: fault.id, ...BRIEF_FAULT },
+  };
+}
+
 export function placerAnnotation(renewTime: string, summary: Summary): LeaseObject["annotations"] {
-  return { [LEASE_KEYS.placer]: JSON.stringify({ renewTime, ...summary, living: summary.living.map(fromCard) }) };
+  let room = WHOLE_REACHES_BYTES;
+  const told = Object.entries(summary.reaches).map(([node, reach]) => {
+    if (room >= 0) room -= Buffer.byteLength(JSON.stringify(reach));
+    return [node, room >= 0 ? reach : briefly(reach)];
+  });
+  const [living, reaches] = [summary.living.map(fromCard), Object.fromEntries(told)];
+  return { [LEASE_KEYS.placer]: JSON.stringify({ renewTime, ...summary, living, reaches }) };
 }

@@ -1,5 +1,6 @@
 import type { Ip } from "../base/address.ts";
 import { OperatorError } from "../base/errors.ts";
+import { parseRange } from "../base/range.ts";
 import { readNotes } from "../elect/annotations.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { LeaseObject } from "../kube/lease.ts";
@@ -22,11 +23,16 @@ const WRITE_MS = 30_000;
 export class RemoteServices {
   readonly #mirror: Mirror;
   readonly #writer: Writer;
+  readonly #apis: ReadonlySet<Ip>;
   #onChange = (): void => {};
 
-  constructor(client: KubeClient, { scope }: Summary) {
+  constructor(client: KubeClient, { scope, pools: told }: Summary) {
+    const pools = told.flatMap(({ source, name, ranges }) =>
+      source === "flag" ? { name, ranges: ranges.flatMap((each) => parseRange(each) ?? []) } : [],
+    );
+    this.#apis = client.certified;
     const onChange = (): void => this.#onChange();
-    this.#mirror = new Mirror(client, { scope, pools: [], needsEndpoints: true, onChange });
+    this.#mirror = new Mirror(client, { scope, pools, needsEndpoints: true, onChange });
     this.#writer = new Writer(client, onChange);
   }
 
@@ -57,8 +63,11 @@ export class RemoteServices {
     const faults = Object.entries(summary.reaches).flatMap(([node, { fault }]) =>
       fault ? { ...fault, message: `on ${node}, ${fault.message}` } : [],
     );
+    // Only the daemons remember what a pool held before it turned bad.
+    const routesAnyAddress = summary.scope.routesAnyAddress || snapshot.pools.all.some(({ problem }) => problem);
+    const terrain = terrainOf(snapshot, { ...summary.scope, routesAnyAddress }, standing.field.isDrained);
     return servicesStatus({
-      routing: recordedRouting(terrainOf(snapshot, summary.scope, standing.field.isDrained), summary),
+      routing: recordedRouting({ ...terrain, apis: this.#apis }, summary),
       placer: isLapsed || isCeded ? null : lease.holder,
       snapshot,
       standing,

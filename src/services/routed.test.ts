@@ -96,3 +96,15 @@ test.each([
     message: expect.stringMatching(message),
   });
 });
+
+test("a member that is still on the link has no route in its table", () => {
+  const { routers } = scene({}, {}, { way: "table" });
+  const [link, table] = ["link", "table"].map((way) => ({ way, sessions: [] }));
+  expect(routers({ a: link, b: table }).nodes).toEqual(["b"]);
+  expect(routers({ a: link }).problem?.message).toMatch(/On a, buoy announces by link/);
+});
+
+test("a node whose peers the summary has no room to name counts for any advertisement", () => {
+  const brief = { way: "bgp", sessions: [{ peer: "*", families: [4] }] };
+  expect(scene({ bgpAdverts: [{ peers: ["spine"] }] }).routers({ a: brief }).nodes).toEqual(["a"]);
+});

@@ -5,8 +5,17 @@ import type { Log } from "../base/log.ts";
 import type { Link } from "../base/network.ts";
 import type { Scope, Settings } from "../config/settings.ts";
 import type { Rtnetlink } from "../linux/rtnetlink.ts";
+import { forRouting } from "../plan/services/pools.ts";
 import { meshDemands, reachesOf } from "../plan/services/routed/members.ts";
-import { bgpRoutes, mayRoute, type Routers, routeOf, routersOf, type Terrain } from "../plan/services/routed/routes.ts";
+import {
+  bgpRoutes,
+  isLeftToApi,
+  mayRoute,
+  type Routers,
+  routeOf,
+  routersOf,
+  type Terrain,
+} from "../plan/services/routed/routes.ts";
 import type { BgpAdvert, Reach } from "../plan/services/routed/types.ts";
 import type { Demand, Problem, Snapshot } from "../plan/services/types.ts";
 import type { BgpMirror } from "./bgp-mirror.ts";
@@ -41,7 +50,7 @@ export type Roll = Pick<Summary, "living" | "reaches">;
 
 export function terrainOf(snapshot: Snapshot, scope: Scope, isDrained: (node: string) => boolean): Terrain {
   const { way, routesAnyAddress } = scope;
-  return { nodes: snapshot.nodes, pools: snapshot.pools.all, way, routesAnyAddress, isDrained };
+  return { nodes: snapshot.nodes, pools: forRouting(snapshot.pools.all), way, routesAnyAddress, isDrained };
 }
 
 /** Who routes each address, as the members' Leases tell it. */
@@ -55,6 +64,9 @@ export class RoutedServices {
   readonly #options: RoutedOptions;
   readonly #plain: BgpAdvert;
   readonly #mesh: MeshServices | undefined;
+  #apis: ReadonlySet<Ip> | undefined;
+  /** Offers the routes of the last briefing, as the drains now stand. */
+  #offer: (() => void) | undefined;
 
   constructor(options: RoutedOptions) {
     const { communities, localPref, lengths } = options.settings.routing;
@@ -92,6 +104,7 @@ export class RoutedServices {
   want({ wanted, snapshot, roll, bgp, vips, apis }: RoutedBriefing): void {
     const { settings, scope, router } = this.#options;
     const node = settings.nodeName;
+    this.#apis = apis;
     const terrain = this.#terrain(snapshot);
     const demands = [...wanted.values()].filter((demand) => routeOf(demand, scope.way));
     const learnt = bgp.peersFor(snapshot.nodes.get(node)?.labels ?? { "kubernetes.io/hostname": node });
@@ -102,16 +115,27 @@ export class RoutedServices {
       vips,
       isNode: snapshot.nodes.has(node),
     });
-    router.offer("services", {
-      bgp: bgpRoutes(demands, node, terrain, this.#plain),
-      table:
-        scope.way === "table" ? demands.flatMap((each) => (mayRoute(each, node, terrain) ? each.address : [])) : [],
-      // Of another namespace's Services nothing is known, and another daemon may serve them.
-      isStale: (address) =>
-        scope.way === "table" && (wanted.has(address) || (scope.namespace === undefined && !isOthers(address))),
-    });
+    this.#offer = () =>
+      router.offer("services", {
+        bgp: bgpRoutes(demands, node, terrain, this.#plain),
+        table:
+          scope.way === "table" ? demands.flatMap((each) => (mayRoute(each, node, terrain) ? each.address : [])) : [],
+        // Of another namespace's Services nothing is known, and another daemon may serve them.
+        isStale: (address) =>
+          scope.way === "table" &&
+          !isLeftToApi(address, terrain) &&
+          (wanted.has(address) || (scope.namespace === undefined && !isOthers(address))),
+      });
+    this.#offer();
     // After the routes, so that a new session never says that it has none.
     if (learnt) router.learn("metallb", learnt);
+  }
+
+  /** For when the API's word is missing or incomplete: a drain must not wait for it. */
+  heedDrains(): void {
+    const { settings, member, router } = this.#options;
+    if (this.#offer) this.#offer();
+    else if (member.drains.has(settings.nodeName)) router.offer("services", { bgp: [], table: [] });
   }
 
   routing(snapshot: Snapshot, roll: Roll | undefined): Routing {
@@ -127,7 +151,7 @@ export class RoutedServices {
 
   #terrain(snapshot: Snapshot): Terrain {
     const { scope, member } = this.#options;
-    return terrainOf(snapshot, scope, (node) => member.drains.has(node));
+    return { ...terrainOf(snapshot, scope, (node) => member.drains.has(node)), apis: this.#apis };
   }
 
   /** What this node knows of itself is fresher. */

@@ -204,6 +204,7 @@ export class Services {
   drain(drain: Drain): void {
     this.member?.send({ kind: "drain", drain });
     this.#followDrains();
+    if (this.member instanceof RoutedMember) this.#leases.requireWayTo(drain.node);
   }
 
   #order(orders: Map<Ip, Tenure>): Map<Ip, Tenure> {
@@ -290,6 +291,7 @@ export class Services {
     this.#followLease();
     this.#followDrains();
     if (this.#mirror.isComplete && this.#leases.kubeVip !== null) this.#reconcile(this.#mirror.snapshot());
+    else this.#routed?.heedDrains();
     this.#leases.review();
     return this.#mirror.isComplete ? this.#term?.work.wakeAt : undefined;
   }

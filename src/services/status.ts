@@ -161,12 +161,15 @@ export function servicesStatus(facts: StatusFacts): ServicesStatus {
     withRoutes(addressStatus(demand, facts, byKey.get(demand.services[0] ?? "")), demand, facts.routing),
   );
   const byAddress = new Map(addresses.map((status) => [status.address, status]));
+  const loads = new Map<string | null, number>();
+  for (const { holder, holders = [] } of addresses)
+    for (const node of new Set([holder, ...holders])) loads.set(node, (loads.get(node) ?? 0) + 1);
   const members = standing.living.map(({ node, stage, preference }) => ({
     node,
     stage,
     drained: standing.field.isDrained(node),
     preference,
-    addresses: addresses.filter(({ holder, holders }) => holder === node || holders?.includes(node)).length,
+    addresses: loads.get(node) ?? 0,
   }));
   return {
     placer,

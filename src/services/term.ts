@@ -36,12 +36,14 @@ export interface TermOptions {
   onChange(): void;
 }
 
-function poolStatuses(pools: readonly Pool[], inUse: ReadonlySet<Ip>): PoolStatus[] {
+export function poolStatuses(pools: readonly Pool[], inUse: ReadonlySet<Ip>): PoolStatus[] {
   return pools.slice(0, SHOWN.pools).flatMap((pool) => {
     const { name, source, ranges, problem = null } = pool;
     const uses = ranges.length > 0 ? useOf(pool, inUse) : [{ family: null, used: 0, size: 0 }];
     return uses.map((use) => {
-      const shown = ranges.filter(({ family }) => family === use.family).slice(0, SHOWN.ranges);
+      // `buoy status` can read the other pools for itself.
+      const most = source === "flag" ? undefined : SHOWN.ranges;
+      const shown = ranges.filter(({ family }) => family === use.family).slice(0, most);
       return { name, source, ...use, ranges: shown.map(formatRange), problem };
     });
   });
@@ -115,7 +117,7 @@ export class Term {
       vips,
       isDrained: (node: string) => member.drains.has(node),
       kubeVipOn: (lease: string) => ceded.get(lease),
-      routes: settings.scope,
+      routes: { ...settings.scope, apis: client.certified },
     };
     const rulings = this.#placer.plan({ snapshot, forbidden, reserved, picks, objection, announcing }, now);
     this.rulings = rulings;

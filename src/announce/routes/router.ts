@@ -127,7 +127,7 @@ export class Router {
 
   offer(part: Part, offer: Offer): void {
     if (this.#stage !== "running") return;
-    const wasComplete = this.#isComplete();
+    const sweeps = !this.#isComplete() || (offer.isStale !== undefined && !this.#offers.get(part)?.isStale);
     this.#offers.set(part, offer);
     const offers = [...this.#offers.values()];
     this.#speaker.advertise(
@@ -136,7 +136,7 @@ export class Router {
       offers.flatMap(({ withheld = [] }) => withheld),
     );
     // A VIP that fails its check must lose a stale route now, and not when the Services are known.
-    const isStale = !wasComplete && ((address: Ip): boolean => offers.some((each) => each.isStale?.(address) === true));
+    const isStale = sweeps && ((address: Ip): boolean => offers.some((each) => each.isStale?.(address) === true));
     this.#tendTable((table) => table.want(new Set(offers.flatMap((each) => each.table)), isStale || undefined));
   }
 

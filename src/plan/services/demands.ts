@@ -1,6 +1,6 @@
 import { familyOf, type Ip } from "../../base/address.ts";
 import { matchesAny, type Selector } from "../../base/selector.ts";
-import { poolOf } from "./pools.ts";
+import { forRouting, poolOf } from "./pools.ts";
 import { type Demand, later, type Placing, type Service, type Snapshot } from "./types.ts";
 
 /** kube-proxy falls back on terminating pods only where there is no ready one. */
@@ -23,7 +23,7 @@ function demandFor(address: Ip, services: readonly [Service, ...Service[]], snap
   const { all, links } = snapshot.pools;
   const [oldest] = services;
   const advertised = all.filter(({ adverts }) => adverts.length > 0);
-  const routed = all.filter(({ bgpAdverts }) => bgpAdverts?.length);
+  const routed = forRouting(all.filter(({ bgpAdverts }) => bgpAdverts?.length));
   const isFor = ({ serviceSelectors }: { readonly serviceSelectors: readonly Selector[] }): boolean =>
     services.some(({ labels }) => matchesAny(serviceSelectors, labels));
   // Another namespace may join an address, but that gives it no say in where the address goes.

@@ -5,6 +5,7 @@ import { demandsOf } from "./demands.ts";
 import type { Field } from "./eligibility.ts";
 import type { Members } from "./members.ts";
 import { type Hearing, Placement } from "./placement.ts";
+import { forRouting } from "./pools.ts";
 import { PROBLEMS } from "./problems.ts";
 import { reachesOf } from "./routed/members.ts";
 import { isOnLink, routeOf, routersOf, type Terrain } from "./routed/routes.ts";
@@ -29,7 +30,7 @@ export interface Announcing {
   /** The node of the kube-vip that holds this Lease. */
   kubeVipOn(lease: string): string | undefined;
   /** Without it, every address is on the link. */
-  readonly routes?: Pick<Terrain, "way" | "routesAnyAddress">;
+  readonly routes?: Pick<Terrain, "way" | "routesAnyAddress" | "apis">;
 }
 
 /** What a Service should show. */
@@ -100,7 +101,7 @@ export class Placer {
     everyone: readonly Card[],
     now: number,
   ): Map<Service, Ruling> {
-    const terrain: Terrain = { ...routes, nodes: snapshot.nodes, pools: snapshot.pools.all, isDrained };
+    const terrain: Terrain = { ...routes, nodes: snapshot.nodes, pools: forRouting(snapshot.pools.all), isDrained };
     const reaches = reachesOf(everyone, (node) => members.reachOf(node), terrain);
     const living = everyone.filter(({ node }) => members.reachOf(node).way === "link");
     const demands = demandsOf(snapshot, (service) => allocations.get(service)?.addresses ?? [], vips);

@@ -39,6 +39,20 @@ export function poolOf(address: Ip, pools: readonly Pool[]): Pool | undefined {
   return pools.find((pool) => inPool(address, pool));
 }
 
+/** Gives each pool that has turned bad what it held `before`. */
+export function recalling(pools: readonly Pool[], before: readonly Pool[]): Pool[] {
+  return pools.map((pool) => {
+    const was = pool.problem && before.find(({ source, name }) => source === pool.source && name === pool.name);
+    const soundRanges = was?.problem ? was.soundRanges : was?.ranges;
+    return soundRanges ? { ...pool, soundRanges } : pool;
+  });
+}
+
+/** The pools as routes go by them. A slip of the pen in one must not withdraw the addresses that it gave out. */
+export function forRouting(pools: readonly Pool[]): Pool[] {
+  return pools.map((pool) => (pool.soundRanges ? { ...pool, ranges: [...pool.ranges, ...pool.soundRanges] } : pool));
+}
+
 export function inPool(address: Ip, { ranges }: Pool): boolean {
   return ranges.some((range) => contains(range, address));
 }

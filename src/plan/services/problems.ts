@@ -47,6 +47,7 @@ export const PROBLEMS = {
   notAdvertised: (address: Ip, kind = "L2Advertisements") => problem("not-advertised", `the pool of ${address} has ${kind}, and none of them selects this Service`, "Widen their serviceSelectors, or label the Service."),
   noEligibleNode: (address: Ip, why: string, fix: string) => problem("no-eligible-node", `no node can announce ${address}: ${why}`, fix),
   outsidePools: (address: Ip) => problem("outside-pools", `${address} is in no pool, and buoy routes only the pools' addresses`, "Add it to a pool, or ask for another address."),
+  apiAddress: (address: Ip) => problem("outside-pools", `${address} is in the API's certificate and in no pool, so buoy sends no route to it for a Service`, "If it is the API's VIP, the Service is reached wherever that is routed. Otherwise add it to a pool."),
   noRoute: (address: Ip, node: string, { message, fix }: Omit<Problem, "id">) => problem("no-route", `no node announces a route to ${address}. On ${node}, ${message}`, fix),
   foreign: (address: Ip, mac: Mac) => problem("address-in-use", `the device ${mac} answers for ${address}, so buoy does not`, "Take the address off that device, stop the load balancer that announces it, or leave it out of the pool and create the Service again. If it is a router that answers by proxy, name it with --arp-proxy."),
   rival: (manager: string | undefined) => problem("rival-controller", `${manager ?? "another controller"} keeps changing its status`, "Stop that controller (on k3s: --disable servicelb), or give each its own spec.loadBalancerClass."),

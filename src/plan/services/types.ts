@@ -103,6 +103,8 @@ export interface Pool {
   readonly name: string;
   readonly source: "flag" | "kube-vip" | "metallb";
   readonly ranges: readonly Range[];
+  /** While it has a problem: its ranges when it last had none. */
+  readonly soundRanges?: readonly Range[];
   readonly autoAssign: boolean;
   /** It passes over IPv4 addresses that end in .0 or .255. */
   readonly skipsEnds: boolean;

@@ -181,12 +181,22 @@ test("a drain given anywhere withdraws the VIP too, and outlasts a restart", asy
   await stage.order(["drain", "b"], a);
   for (const each of [ROUTED[4], address]) await rack.leads(each, [a, c]);
   await stage.daemon(b).stop();
+  const changes = b.spawn(["ip", "monitor", "address"]);
+  stage.atEnd(() => changes.kill());
   stage.start(b, args);
   await eventually(async () => expect((await stage.status(b)).peers).toMatchObject([{ state: "established" }]));
   await sleep(2000);
   for (const each of [ROUTED[4], address]) await rack.leads(each, [a, c]);
+  expect(changes.output(), "not even for a moment").not.toContain(ROUTED[4]);
   await stage.order(["undrain", "b"]);
   for (const each of [ROUTED[4], address]) await rack.leads(each, stage.nodes);
+
+  expect((await stage.cli(["drain", "d"], a)).stderr).toMatch(/no member is named "d"/);
+  await stage.site.server.cut();
+  const refusal = { status: 1, stdout: "", stderr: expect.stringMatching(/c cannot be told/) };
+  await eventually(async () => expect(await stage.cli(["drain", "c"], a)).toMatchObject(refusal));
+  await stage.order(["drain", "a"], a);
+  for (const each of [ROUTED[4], address]) await rack.leads(each, [b, c]);
 });
 
 test("table mode: BIRD exports the Services, and a restart sweeps only what is stale", async () => {

@@ -8,11 +8,13 @@ import { poolOf } from "../pools.ts";
 import { listed, PROBLEMS } from "../problems.ts";
 import type { Demand, Pool, Problem } from "../types.ts";
 import { explainRefusal } from "../verdict.ts";
-import type { BgpAdvert, Reach, Route } from "./types.ts";
+import { ANY_PEER, type BgpAdvert, type Reach, type Route } from "./types.ts";
 
 /** What every node knows alike of the routed addresses. */
 export interface Terrain extends Pick<Field, "nodes" | "isDrained">, Pick<Scope, "way" | "routesAnyAddress"> {
   readonly pools: readonly Pool[];
+  /** The API's addresses. A daemon that only routes a VIP takes no Lease, so the certificate is all that tells of it. */
+  readonly apis?: ReadonlySet<Ip>;
 }
 
 type RouteRefusal = Exclude<Refusal, "no-link" | "other-subnet"> | "drained";
@@ -26,9 +28,15 @@ export function isOnLink(demand: Demand, way: Scope["way"]): boolean {
   return way === "link" && (demand.bgpAdverts === undefined || demand.adverts !== undefined);
 }
 
+/** A route from every node would take the API's packets from its servers. */
+export function isLeftToApi(address: Ip, { apis, pools }: Terrain): boolean {
+  return apis?.has(address) === true && !poolOf(address, pools);
+}
+
 /** Why no node routes the address, whatever their state. */
 function obstacleTo({ address, bgpAdverts }: Demand, terrain: Terrain): Problem | undefined {
   const { pools, routesAnyAddress } = terrain;
+  if (isLeftToApi(address, terrain)) return PROBLEMS.apiAddress(address);
   // Whoever may create a Service could otherwise draw any address of the network to it.
   if (!routesAnyAddress && pools.length > 0 && !poolOf(address, pools)) return PROBLEMS.outsidePools(address);
   if (terrain.way === "table" || terrain.way === "mesh" || !bgpAdverts) return undefined;
@@ -100,12 +108,16 @@ export function routersOf(demand: Demand, terrain: Terrain, reaches: ReadonlyMap
   const route = routeOf(demand, terrain.way);
   const nodes: string[] = [];
   const refused = new Map<RouteRefusal, string[]>();
+  const lackOf = ({ way, sessions }: Reach): Omit<Problem, "id"> =>
+    route === "bgp"
+      ? lackOfSession(sessions, address)
+      : { message: `buoy announces by ${way}`, fix: "Give every node the same --announce." };
   let cutOff: Problem | undefined;
   for (const [node, reach] of reaches) {
     const terms = termsFor(demand, node, terrain);
-    if (typeof terms === "string") refused.set(terms, [...(refused.get(terms) ?? []), node]);
-    else if (route === "bgp" ? carries(reach, address, terms) : !reach.fault) nodes.push(node);
-    else cutOff ??= PROBLEMS.noRoute(address, node, reach.fault ?? lackOfSession(reach.sessions, address));
+    if (typeof terms === "string") refused.get(terms)?.push(node) ?? refused.set(terms, [node]);
+    else if (route === "bgp" ? carries(reach, address, terms) : reach.way === route && !reach.fault) nodes.push(node);
+    else cutOff ??= PROBLEMS.noRoute(address, node, reach.fault ?? lackOf(reach));
   }
   const [first, ...rest] = nodes.sort();
   return first === undefined ? { nodes: [], problem: cutOff ?? refusal(demand, refused) } : { nodes: [first, ...rest] };
@@ -114,7 +126,8 @@ export function routersOf(demand: Demand, terrain: Terrain, reaches: ReadonlyMap
 function carries({ sessions }: Reach, address: Ip, adverts: readonly BgpAdvert[] | undefined): boolean {
   return sessions.some(
     ({ peer, families }) =>
-      families.includes(familyOf(address)) && (adverts?.some(({ peers }) => peers?.includes(peer) ?? true) ?? true),
+      families.includes(familyOf(address)) &&
+      (peer === ANY_PEER || (adverts?.some(({ peers }) => peers?.includes(peer) ?? true) ?? true)),
   );
 }
 

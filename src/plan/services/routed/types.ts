@@ -34,4 +34,7 @@ export interface Session {
   readonly families: readonly Family[];
 }
 
+/** Stands for all of a node's peers, where there is no room to name them. */
+export const ANY_PEER = "*";
+
 export const LINK_ONLY: Reach = { way: "link", sessions: [] };
