@@ -59,13 +59,18 @@ export function resolveBalance(
     const fix = "Name them with --servers, or give a --kubeconfig with which to read the Nodes.";
     report[say](source, "there are no servers to spread connections over", fix);
   }
-  if (onVip && values.vip === undefined && !merged.refused.has("vip") && (onLoopback || values.services || values.pool))
+  if (
+    onVip &&
+    !isGiven(merged, "vip") &&
+    !isGiven(merged, "keepalived-conf") &&
+    (onLoopback || values.services || values.pool)
+  )
     report.error(
       sourceOf(merged, origins.balance ? "balance" : "balance-port"),
       "there is no VIP to balance",
       "Add --vip, or remove it.",
     );
-  const looksHere = known.election === "kubernetes" || values.vip !== undefined;
+  const looksHere = known.election === "kubernetes" || values.vip !== undefined || isGiven(merged, "keepalived-conf");
   if (looksHere && localPorts.some(({ front }) => front === usual))
     report.error(
       source,

@@ -45,7 +45,7 @@ export function resolveMesh(
       meshOnTunnel: isOpen ? { servers: undefined, port, pools: [], yields: true } : undefined,
     };
   }
-  if (values.election === "link")
+  if (values.election === "link" || election === "etcd")
     report.error(sourceOf(merged, "election"), "a mesh has no election", "Remove it, or --servers.");
   // kube-vip's manifests carry such settings whatever the link.
   for (const name of IDLE.filter((each) => origins[each] && (mode === "run" || each === "strict")))

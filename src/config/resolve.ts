@@ -1,4 +1,5 @@
 import { resolveBalance } from "./balance.ts";
+import { resolveEtcd, warnOfIdleEtcd } from "./etcd.ts";
 import type { KubeVipExtras } from "./kube-vip/read.ts";
 import { type Merged, sourceOf } from "./merge.ts";
 import { resolveMesh } from "./mesh.ts";
@@ -6,7 +7,7 @@ import { describeSource, type Report } from "./report.ts";
 import { resolveRouting, waysOf } from "./routing.ts";
 import { type Mode, type Name, SETTINGS } from "./schema.ts";
 import { resolveServices, wantsServices } from "./services.ts";
-import type { Check, Election, Settings } from "./settings.ts";
+import type { Check, Election, KubernetesElection, Settings } from "./settings.ts";
 import { fitTimers, shortestDeadline, type Timers } from "./timers.ts";
 import { impliesVrrp, resolveVrrp } from "./vrrp.ts";
 
@@ -28,9 +29,16 @@ export function resolve(
     origins.kubeconfig ||
     refused.has("kubeconfig") ||
     refused.has("election");
-  const kind = values.election ?? (impliesVrrp(merged) ? "vrrp" : impliesKubernetes ? "kubernetes" : "link");
-  const timers = kind === "kubernetes" ? resolveTimers(merged, report) : undefined;
-  const port = values.port ?? (kind === "kubernetes" ? API_PORT : undefined);
+  const usual = impliesKubernetes
+    ? "kubernetes"
+    : origins["etcd-endpoints"] || refused.has("etcd-endpoints")
+      ? "etcd"
+      : "link";
+  const kind = values.election ?? (impliesVrrp(merged) ? "vrrp" : usual);
+  if (kind !== "etcd") warnOfIdleEtcd(merged, report);
+  const timers = kind === "kubernetes" || kind === "etcd" ? resolveTimers(merged, report) : undefined;
+  const port = values.port ?? (kind === "kubernetes" || (kind === "etcd" && mode === "manager") ? API_PORT : undefined);
+  const lease = timers && kubernetesElection(merged, timers, extras, report);
   const check = resolveCheck(merged, kind, port, report);
   return {
     balance: resolveBalance(merged, { election: kind, port, check, kubeVipPort: extras.balancePort }, report),
@@ -47,7 +55,7 @@ export function resolve(
     clusterName: values["cluster-name"],
     election:
       resolveVrrp(merged, kind, report) ??
-      (timers ? kubernetesElection(merged, timers, extras, report) : linkElection(merged, report)),
+      (lease && kind === "etcd" ? resolveEtcd(merged, lease, report) : (lease ?? linkElection(merged, report))),
     port,
     check,
     preference: values.preference,
@@ -93,7 +101,7 @@ function resolveTimers(merged: Merged, report: Report): Timers {
 
 function linkElection(merged: Merged, report: Report): Election {
   if (merged.values.strict)
-    report.error(sourceOf(merged, "strict"), "it needs the kubernetes election", USE_KUBERNETES);
+    report.error(sourceOf(merged, "strict"), "it needs the kubernetes election, or etcd's", USE_KUBERNETES);
   for (const [name, setting] of SETTINGS) {
     const origin = merged.origins[name];
     if (origin && setting.election)
@@ -102,7 +110,7 @@ function linkElection(merged: Merged, report: Report): Election {
   return { kind: "link" };
 }
 
-function kubernetesElection(merged: Merged, timers: Timers, extras: KubeVipExtras, report: Report): Election {
+function kubernetesElection(merged: Merged, timers: Timers, extras: KubeVipExtras, report: Report): KubernetesElection {
   const { values } = merged;
   return {
     kind: "kubernetes",

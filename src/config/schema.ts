@@ -1,4 +1,5 @@
 import { BALANCE } from "./schema-balance.ts";
+import { ETCD } from "./schema-etcd.ts";
 import { ROUTING } from "./schema-routing.ts";
 import { SERVICES } from "./schema-services.ts";
 import { VRRP } from "./schema-vrrp.ts";
@@ -13,6 +14,7 @@ export const GROUPS = [
   "Address",
   "Election",
   "Kubernetes",
+  "etcd",
   "VRRP",
   "Services",
   "Routing",
@@ -30,7 +32,7 @@ export interface Setting {
   readonly default?: string | Readonly<Record<Mode, string>>;
   /** Describes a default that depends on the host or on other settings. */
   readonly otherwise?: string | Readonly<Record<Mode, string>>;
-  /** Under any other election the setting draws a warning. */
+  /** Under any other election the setting draws a warning. etcd's takes those of the Lease. */
   readonly election?: "kubernetes";
 }
 
@@ -72,12 +74,12 @@ export const SCHEMA = {
 
   election: {
     group: "Election",
-    type: choice("kind", ["link", "kubernetes", "vrrp"], ["etcd"]),
+    type: choice("kind", ["link", "kubernetes", "etcd", "vrrp"]),
     otherwise: {
-      run: "vrrp with --vrrp-id or --keepalived-conf, kubernetes with --kubeconfig, else link",
+      run: "vrrp with --vrrp-id or --keepalived-conf, kubernetes with --kubeconfig, etcd with --etcd-endpoints, else link",
       manager: "kubernetes",
     },
-    help: "Who has the last word on the holder: the members on the link, a Kubernetes Lease, or VRRP",
+    help: "Who has the last word on the holder: the members on the link, a Kubernetes Lease, etcd, or VRRP",
   },
   "node-name": {
     group: "Election",
@@ -163,6 +165,7 @@ export const SCHEMA = {
     help: "How often the holder renews the Lease",
   },
 
+  ...ETCD,
   ...VRRP,
   ...SERVICES,
   ...ROUTING,

@@ -3,6 +3,7 @@ import type { LogLevel } from "../base/log.ts";
 import type { Range } from "../base/range.ts";
 import type { BgpPeer, Community } from "../proto/bgp/types.ts";
 import type { BalanceSettings } from "./balance.ts";
+import type { EtcdElection } from "./etcd.ts";
 import type { VrrpElection } from "./vrrp.ts";
 
 /** Everything the daemon needs, checked, whichever flags, variables or file it came from. */
@@ -128,7 +129,7 @@ export interface NamedRanges {
   readonly ranges: readonly Range[];
 }
 
-export type Election = { readonly kind: "link" } | KubernetesElection | VrrpElection;
+export type Election = { readonly kind: "link" } | KubernetesElection | EtcdElection | VrrpElection;
 
 export interface KubernetesElection {
   readonly kind: "kubernetes";

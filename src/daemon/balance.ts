@@ -40,7 +40,7 @@ export class Balance {
   constructor({ vips }: Settings, balance: BalanceSettings, { netlink, kubernetes, log, onError }: BalanceTools) {
     const { ports, localPorts, servers, check, checkedPort, checkEveryMs } = balance;
     const fronts = [
-      ...vips.flatMap((address) => ports.map((pair) => ({ ...pair, address, isLoopback: false }))),
+      ...vips.filter(isForHosts).flatMap((address) => ports.map((pair) => ({ ...pair, address, isLoopback: false }))),
       ...LOOPBACKS.filter((address) => servers?.some((each) => familyOf(each) === familyOf(address)) ?? true).flatMap(
         (address) => localPorts.map((pair) => ({ ...pair, address, isLoopback: true })),
       ),

@@ -59,7 +59,8 @@ export async function runDaemon(given: Settings, log: Log, version: string): Pro
   const control = await serveControl((request) =>
     obey(request, { elector: vip?.elector, vrrp, mesh, routed, balance, router, status, services, log }),
   );
-  const metrics = (): string => metricsOf(parts, settings.nodeName, version) + (balance?.metrics() ?? "");
+  const metrics = (): string =>
+    metricsOf(parts, settings.nodeName, version) + (balance?.metrics() ?? "") + (parts.etcd?.metrics() ?? "");
   const servers = settings.listen.map((where) => serveHttp(where, { log, status, metrics }));
   const ownAddresses = (): readonly Ip[] =>
     vip?.elector.link.own ?? mesh?.own ?? routed?.own ?? services?.member?.host.own ?? [];
@@ -107,6 +108,7 @@ export async function runDaemon(given: Settings, log: Log, version: string): Pro
     clearInterval(housekeeping);
     ending.abort();
     kubernetes?.client.close();
+    parts.etcd?.client.close();
     for (const server of [control, ...servers]) server.close();
     await following;
   }

@@ -4,6 +4,7 @@ import type { Settings } from "../config/settings.ts";
 import { openRtnetlink } from "../linux/rtnetlink.ts";
 import type { Services } from "../services/services.ts";
 import type { Balance } from "./balance.ts";
+import type { Etcd } from "./etcd.ts";
 import { KeyFile } from "./key-file.ts";
 import type { KubeVipMetrics } from "./kube-vip-metrics.ts";
 import { Kubernetes } from "./kubernetes.ts";
@@ -24,6 +25,7 @@ export interface Parts {
   readonly settings: Settings;
   readonly keyFile: KeyFile | undefined;
   readonly kubernetes: Kubernetes | undefined;
+  readonly etcd: Etcd | undefined;
   readonly vip: Vip | undefined;
   readonly mesh: Mesh | undefined;
   readonly routed: RoutedVip | undefined;
@@ -63,8 +65,12 @@ export async function assemble(given: Settings, log: Log, onError: (error: unkno
     new (await import("./balance.ts")).Balance(settings, settings.balance, { netlink, kubernetes, log, onError });
   const forwarded = balance && (() => balance.balancer.clients());
   const way = vips.length === 0 || mesh || vrrp ? undefined : routing.way;
+  const etcd =
+    way === "link" && election.kind === "etcd" ? new (await import("./etcd.ts")).Etcd(settings, election) : undefined;
   const vip =
-    way === "link" ? new Vip(settings, { netlink, kubernetes, seal: keyFile?.newSeal(), log, forwarded }) : undefined;
+    way === "link"
+      ? new Vip(settings, { netlink, kubernetes, seal: keyFile?.newSeal(), log, forwarded, etcd: etcd?.driver })
+      : undefined;
 
   const announces = settings.services !== undefined && settings.services.role !== "allocate";
   const isRouted = way === "bgp" || way === "table";
@@ -103,7 +109,12 @@ export async function assemble(given: Settings, log: Log, onError: (error: unkno
           onDrains: (drains) => routed?.learnDrains(drains),
         })
       : undefined;
-  const plan = [...describeServices(settings, netlink), ...describePeers(routing), ...(balance?.plan ?? [])];
+  const plan = [
+    ...(etcd?.plan ?? []),
+    ...describeServices(settings, netlink),
+    ...describePeers(routing),
+    ...(balance?.plan ?? []),
+  ];
   const followPeers = async (signal: AbortSignal): Promise<void> => {
     if (!routing.annotated || !router || !kubernetes) return;
     const { followAnnotatedPeers } = await import("./annotated-peers.ts");
@@ -117,6 +128,7 @@ export async function assemble(given: Settings, log: Log, onError: (error: unkno
     settings,
     keyFile,
     kubernetes,
+    etcd,
     vip,
     vrrp,
     mesh,

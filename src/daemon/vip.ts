@@ -18,7 +18,7 @@ export class Vip {
     settings: Settings,
     tools: { netlink: Rtnetlink; kubernetes: Kubernetes | undefined; seal: Seal | undefined; log: Log } & Pick<
       ElectorOptions,
-      "forwarded"
+      "forwarded" | "etcd"
     >,
   ) {
     const { netlink, kubernetes, seal, log } = tools;
@@ -32,6 +32,7 @@ export class Vip {
       leftovers: this.survey.leftovers,
       client: kubernetes?.client,
       leaseApi: kubernetes?.leaseApi,
+      etcd: tools.etcd,
       seal,
       forwarded: tools.forwarded,
       onChange: (left) => this.narrator.tell(this.elector.status(), left),

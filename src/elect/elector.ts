@@ -16,7 +16,7 @@ import type { Effect, Event, Loss, OwnershipConfig } from "../plan/ownership/typ
 import { encodeHello } from "../proto/hello.ts";
 import type { Seal } from "../proto/seal.ts";
 import { type Checked, type Checker, checkerFor } from "./checks.ts";
-import { LeaseDriver } from "./lease-driver.ts";
+import { type Authority, LeaseDriver } from "./lease-driver.ts";
 import { Runner } from "./runner.ts";
 import { type AddressStatus, StatusMaker } from "./status.ts";
 
@@ -30,6 +30,8 @@ export interface ElectorOptions {
   readonly leftovers: readonly Leftover[];
   readonly client: KubeClient | undefined;
   readonly leaseApi: LeaseApi | undefined;
+  /** Stands in the place of the Lease. */
+  readonly etcd?: Authority;
   readonly seal: Seal | undefined;
   readonly forwarded?: ClientsOptions["forwarded"];
   /** The state or its reason has changed; `left` says why we stopped holding, if we just did. */
@@ -44,7 +46,7 @@ export class Elector {
   readonly #connections = openConnections();
   readonly #clients: Clients;
   readonly #checker: Checker | undefined;
-  readonly #lease: LeaseDriver | undefined;
+  readonly #lease: Authority | undefined;
   readonly #machine: Ownership;
   readonly #runner: Runner<Event, Effect>;
   readonly #status = new StatusMaker();
@@ -86,6 +88,7 @@ export class Elector {
       toMembers: (frame) => this.wire.toMembers(frame),
     });
     this.#checker = checkerFor(settings.check, client, () => this.link.own);
+    this.#lease = options.etcd;
     if (leaseApi && election.kind === "kubernetes") {
       this.#lease = new LeaseDriver({
         api: leaseApi,
@@ -258,7 +261,7 @@ function configFor({ settings, leftovers }: ElectorOptions, checks: boolean): Ow
     knocks: settings.port !== undefined,
     arpProxies,
     lease:
-      election.kind !== "kubernetes"
+      election.kind !== "kubernetes" && election.kind !== "etcd"
         ? undefined
         : { strict: election.strict, durationSeconds: election.leaseSeconds, retrySeconds: election.retrySeconds },
     inherited: leftovers.length > 0,

@@ -18,8 +18,16 @@ export interface LeaseDriverOptions {
   status(): readonly AddressStatus[];
 }
 
+/** Whoever has the last word on the holder. */
+export interface Authority {
+  readonly problem: Explanation | undefined;
+  perform(request: LeaseRequest): Promise<LeaseResult>;
+  /** Calls `onNews` when the record changes by more than a renewal, until `signal` fires. */
+  watch(onNews: () => void, signal: AbortSignal): Promise<void>;
+}
+
 /** Carries out the state machine's Lease requests, writing the fields as client-go does. */
-export class LeaseDriver {
+export class LeaseDriver implements Authority {
   readonly #options: LeaseDriverOptions;
   readonly #objects = new WeakMap<LeaseRecord, LeaseObject>();
   /** Reads can succeed while writes are refused. */

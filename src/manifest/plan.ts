@@ -72,7 +72,7 @@ function ownLayer(inputs: Inputs, form: Form, report: Report): { written: Layer;
 /** What the form decides, where the user has not. */
 function implied({ form, mode, inCluster }: Request, own: Layer, hostKubeconfig: string | undefined): Flags {
   if (own["vrrp-id"] || own["keepalived-conf"]) return {};
-  if (own.kubeconfig || own.servers || own.election?.text.toLowerCase() === "link") return {};
+  if (own.kubeconfig || own.servers || own["etcd-endpoints"] || own.election?.text.toLowerCase() === "link") return {};
   if (mode === "manager") return hostKubeconfig && !inCluster ? { kubeconfig: [hostKubeconfig] } : {};
   if (form === "systemd") return {};
   return inCluster ? { election: own.election ? undefined : ["kubernetes"] } : { kubeconfig: [ADMIN_CONF] };

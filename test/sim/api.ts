@@ -11,6 +11,8 @@ export interface Client {
   readonly durationSeconds: number;
   /** How many faults keep it from the API. */
   apiFaults: number;
+  /** Another for each start of a buoy's process. */
+  readonly machine?: object;
 }
 
 /** An API server with one Lease. It also checks that nobody breaks client-go's rules. */
@@ -33,24 +35,26 @@ export class Api {
 
   request(client: Client, request: LeaseRequest, done: (result: LeaseResult) => void): void {
     const engine = this.#engine;
+    const process = client.machine;
     const delay = (): number => engine.random.between(1, 5 + this.slowMs);
     const fail = (ms: number): void => engine.after(ms, () => done({ outcome: "failed" }));
     if (this.down > 0 || client.apiFaults > 0) {
       fail(engine.random.chance(0.5) ? 1 : TIMEOUT_MS);
     } else if (this.stalled > 0) {
-      if (engine.random.chance(0.3)) engine.after(engine.random.between(0, 7000), () => this.#apply(client, request));
+      if (engine.random.chance(0.3))
+        engine.after(engine.random.between(0, 7000), () => this.apply(client, request, process));
       fail(TIMEOUT_MS);
     } else {
       const [there, back] = [delay(), delay()];
       if (there + back > TIMEOUT_MS) fail(TIMEOUT_MS);
       engine.after(there, () => {
-        const result = this.#apply(client, request);
+        const result = this.apply(client, request, process);
         if (there + back <= TIMEOUT_MS) engine.after(back, () => done(result));
       });
     }
   }
 
-  #apply(client: Client, request: LeaseRequest): LeaseResult {
+  protected apply(client: Client, request: LeaseRequest, _process?: object): LeaseResult {
     const engine = this.#engine;
     const before = this.record;
     if (request.action === "read") return { outcome: "ok", record: before };

@@ -10,6 +10,7 @@ const rule = (text: string, file: string, find: string, put: string): Rule => ({
 
 export const RULES: readonly Rule[] = [
   rule("the fence is short", "fence.ts", 'emit({ kind: "fence", seconds })', 'emit({ kind: "fence", seconds: 60 })'),
+  rule("an outsider's renewals in etcd are seen", "etcd.ts", "ends.after > known.ends.before", "false"),
   rule("the fence is extended", "fence.ts", "(seconds * 1000) / 3", "seconds * 2000"),
   rule("the fence ends before the Lease where that decides", "fence.ts", "!lease || !leaseBound", "true"),
   rule("an expired address is not put back after a pause", "holder.ts", "unguarded || this.#fence.expired", "false"),

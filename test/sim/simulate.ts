@@ -14,8 +14,13 @@ export interface Failure {
   readonly text: string;
 }
 
-function shapeOf({ random }: Engine, { shape, elections = ["link", "lease", "lease", "strict"] }: Scenario): Shape {
+function shapeOf(
+  { random }: Engine,
+  { shape, elections = ["link", "lease", "lease", "strict"] }: Scenario,
+  seed: number,
+): Shape {
   return {
+    etcd: Math.floor(seed / SCENARIOS.length) % 4 === 3,
     nodes: random.pick([2, 2, 3, 3, 3, 3, 4, 5, 6, 7]),
     election: random.pick(elections),
     gateway: random.chance(0.6),
@@ -29,7 +34,7 @@ function shapeOf({ random }: Engine, { shape, elections = ["link", "lease", "lea
 
 function play(seed: number, traced: boolean): { readonly world: World; readonly violation: Violation | undefined } {
   const scenario = SCENARIOS[seed % SCENARIOS.length] as Scenario;
-  const world = new World(seed, traced, (engine) => shapeOf(engine, scenario));
+  const world = new World(seed, traced, (engine) => shapeOf(engine, scenario, seed));
   const story = new Story(world);
   try {
     scenario.tell(story);

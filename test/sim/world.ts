@@ -1,5 +1,6 @@
 import { Api } from "./api.ts";
 import { Engine } from "./engine.ts";
+import { Etcd } from "./etcd.ts";
 import { Gateway, Link, Station, VIP } from "./link.ts";
 import { Node } from "./node.ts";
 import { Rival, type Timers } from "./rival.ts";
@@ -7,6 +8,8 @@ import { Rival, type Timers } from "./rival.ts";
 export interface Shape {
   readonly nodes: number;
   readonly election: "link" | "lease" | "strict";
+  /** etcd stands in the place of the API. */
+  readonly etcd: boolean;
   readonly gateway: boolean;
   readonly deadAfterMs: number;
   readonly timers: Timers;
@@ -34,7 +37,7 @@ export class World {
     const engine = new Engine(seed, traced);
     const shape = shapeOf(engine);
     const link = new Link(engine);
-    const api = new Api(engine);
+    const api = shape.etcd ? new Etcd(engine, shape.timers) : new Api(engine);
     const { durationSeconds, deadlineSeconds, retrySeconds } = shape.timers;
     this.shape = shape;
     this.engine = engine;

@@ -30,6 +30,12 @@ export interface BalancerOptions extends Pick<BackendsOptions, "everyMs" | "chec
 
 const serverOf = (flow: Flow): Target => ({ address: flow.server, port: flow.serverPort });
 
+/** Anything but the kernel's refusal is our bug. */
+function refusalIn(error: unknown): string {
+  if (!(error instanceof OperatorError) && codeOf(error) === undefined) throw error;
+  return messageOf(error);
+}
+
 /** Spreads the fronts' connections over the well servers. Making it changes nothing on the host. */
 export class Balancer {
   readonly counts = { writes: 0, mends: 0, resets: 0 };
@@ -43,7 +49,8 @@ export class Balancer {
   #counted: ReadonlyMap<string, number> | undefined;
   #obstacles = new Map<Ip, string | undefined>();
   #stirredAt: number | undefined;
-  #refusal: string | undefined;
+  /** Why the kernel refused to show the table, and the tracked connections. */
+  readonly #refusals: { table?: string; flows?: string } = {};
   #wake = (): void => {};
   #isDue = false;
 
@@ -80,7 +87,9 @@ export class Balancer {
     try {
       while (!signal.aborted) {
         this.#isDue = false;
-        await this.#reconcile().catch((error: unknown) => this.#refused(error));
+        await this.#reconcile().catch((error: unknown) => {
+          this.#refusals.table = refusalIn(error);
+        });
         onChange();
         if (this.#isDue) continue;
         await new Promise<void>((resolve) => {
@@ -99,13 +108,14 @@ export class Balancer {
 
   /** Other hosts' open connections to a VIP. They have no socket under that address, so only we can list them. */
   clients(): Connection[] {
+    if (this.#table.spreads.length === 0) return [];
     const flows = this.#guarded(() => this.#flows(false)) ?? [];
     return flows.filter(({ state }) => state === "open");
   }
 
   status(): BalancedStatus[] {
     const all = this.#known();
-    const failure = this.#table.failure ?? this.#refusal;
+    const failure = this.#table.failure ?? this.#refusals.table;
     return this.#options.fronts.flatMap((front): BalancedStatus[] => {
       const { address, isLoopback } = front;
       const backends = backendsOf(front, all);
@@ -120,8 +130,9 @@ export class Balancer {
       const standsIn = !isLoopback || isTaken(front, all) || this.#standIn(front) !== undefined;
       const warnings = [
         failure !== undefined && PROBLEMS.noTable(failure),
+        this.#refusals.flows !== undefined && PROBLEMS.noFlows(this.#refusals.flows),
         sysctl !== undefined && PROBLEMS.noForwarding(sysctl),
-        hasOthers && this.#firewall.kind === "shut" && PROBLEMS.firewall(),
+        isActive && hasOthers && this.#firewall.kind === "shut" && PROBLEMS.firewall(),
         isActive && backends.length === 0 && PROBLEMS.noServers(address, front.front),
         backends.length > 0 && backends.every(({ well }) => well === false) && PROBLEMS.noneWell(front.back),
         backends.length > 0 && !standsIn && PROBLEMS.noAddress(familyOf(address)),
@@ -195,7 +206,7 @@ export class Balancer {
     });
     const before = this.#table.spreads;
     const outcome = await this.#table.keep(spreads);
-    this.#refusal = undefined;
+    this.#refusals.table = undefined;
     if (outcome === "same") return;
     this.counts.writes++;
     if (outcome === "mended") {
@@ -203,7 +214,7 @@ export class Balancer {
       log("warn", `put back the nftables table ${this.#table.name}, which something had flushed`, { event: "mended" });
     }
     if (outcome === "mended" || !this.#counted) this.#counted = this.#netfilter.counters(this.#table.name);
-    this.#redirectOpening(before, spreads);
+    this.#guarded(() => this.#redirectOpening(before, spreads));
   }
 
   #watchFirewall(now: number): void {
@@ -215,9 +226,11 @@ export class Balancer {
 
   #flows(withLoopback: boolean): Flow[] {
     const fronts = this.#options.fronts.filter(({ isLoopback }) => withLoopback || !isLoopback);
-    return [...new Set(fronts.map(({ address }) => address))]
-      .flatMap((address) => this.#netfilter.flows(address))
-      .filter(({ local, localPort }) => fronts.some(({ address, front }) => address === local && front === localPort));
+    const all = [...new Set(fronts.map(({ address }) => address))].flatMap((address) => this.#netfilter.flows(address));
+    this.#refusals.flows = undefined;
+    return all.filter(({ local, localPort }) =>
+      fronts.some(({ address, front }) => address === local && front === localPort),
+    );
   }
 
   /** A client's repeated SYN follows its first, so one that waits for a server that is now out is set free. */
@@ -249,13 +262,8 @@ export class Balancer {
     try {
       return work();
     } catch (error) {
-      this.#refused(error);
+      this.#refusals.flows = refusalIn(error);
       return undefined;
     }
-  }
-
-  #refused(error: unknown): void {
-    if (!(error instanceof OperatorError) && codeOf(error) === undefined) throw error;
-    this.#refusal = messageOf(error);
   }
 }

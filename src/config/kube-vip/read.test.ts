@@ -132,7 +132,7 @@ describe("features", () => {
     [{ env: { address: "api.example.com" } }, /^variable address: a DNS name/],
     [{ env: { vip_leaseduration: "soon" } }, /^variable vip_leaseduration: /],
     [{ env: { vip_subnet: "255.255.255.0" } }, /^variable vip_subnet: .*not a prefix length/],
-    [{ flags: { leaderElectionType: "etcd" } }, /^flag --leaderElectionType: "etcd" is not supported/],
+    [{ flags: { leaderElectionType: "etcd" } }, /^flag --leaderElectionType: the etcd election has no endpoint/],
   ])("%j is one error, with no symptoms after it", (given, error) => {
     expect(manager(given).errors).toEqual([expect.stringMatching(error)]);
   });

@@ -43,6 +43,10 @@ export const READ = {
   apiServer: { variable: "kubernetes_addr", deadKey: ["kubernetesAddr", ""], use: as("api-server") },
   kubeconfig: { variable: "k8s_config_file", flag: "k8sConfigPath", deadKey: ["k8sConfigFile", "/etc/kubernetes/admin.conf"], use: read("As buoy's --kubeconfig, if the file exists") },
   electionType: { flag: "leaderElectionType", deadKey: ["leaderElectionType", "kubernetes"], use: as("election") },
+  etcdEndpoints: { flag: "etcdEndpoints", use: as("etcd-endpoints") },
+  etcdCa: { flag: "etcdCACert", use: as("etcd-ca-file") },
+  etcdCert: { flag: "etcdCert", use: as("etcd-cert-file") },
+  etcdKey: { flag: "etcdKey", use: as("etcd-key-file") },
   leaseName: { variable: "vip_leasename", flag: "leaseName", deadKey: ["leaseName", "plndr-cp-lock"], use: as("lease-name") },
   leaseDuration: { variable: "vip_leaseduration", flag: "leaseDuration", deadKey: ["leaseDuration", "15"], use: as("lease-duration") },
   renewDeadline: { variable: "vip_renewdeadline", flag: "leaseRenewDuration", deadKey: ["renewDeadline", "10"], use: as("renew-deadline") },
@@ -138,12 +142,6 @@ const IGNORED: readonly KubeVipSetting[] = [
     ["dns_mode", "dnsMode"],
     ["dhcp_mode", "dhcpMode"],
     ["dhcp_backoff_attempts", "dhcpBackoffAttempts"],
-  ]),
-  ...ignored("Only for the etcd election", [
-    [undefined, "etcdEndpoints"],
-    [undefined, "etcdCACert"],
-    [undefined, "etcdCert"],
-    [undefined, "etcdKey"],
   ]),
 ];
 

@@ -23,7 +23,12 @@ export const PROBLEMS = {
   noTable: (failure: string): Explanation => ({
     id: "balance-no-nftables",
     message: `connections are not spread: ${failure}`,
-    fix: "Install nftables 0.9.4 or later, on a kernel with its NAT, fib and numgen modules. A VIP works without it.",
+    fix: "Install nftables, on a kernel with its NAT, fib and numgen modules. A VIP works without it.",
+  }),
+  noFlows: (failure: string): Explanation => ({
+    id: "balance-no-resets",
+    message: `clients of a dead server or holder will hang: ${failure}`,
+    fix: "Run `modprobe nf_conntrack_netlink` on the host.",
   }),
   noForwarding: (sysctl: string): Explanation => ({
     id: "balance-no-forwarding",

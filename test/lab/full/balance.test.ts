@@ -1,7 +1,8 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { FENCE_SECONDS } from "../../../src/plan/balance/rules.ts";
-import { API, balanced, echoes, evenly, FORWARD, metricsOf, uses, warned } from "../balance-lab.ts";
+import { API, balanced, echoes, evenly, FORWARD, JOIN, metricsOf, uses, warned } from "../balance-lab.ts";
 import { type Host, now, sleep, stays, until, VIP4, VIP6 } from "../lib/index.ts";
+import { POOL4, ServiceLab, services } from "../lib/services/index.ts";
 import { openLab } from "../lib/vitest.ts";
 import { VIP as MESH_VIP, Tunnels } from "../mesh-lab.ts";
 
@@ -142,6 +143,22 @@ test("a routed VIP is spread", async () => {
   for (const from of [client, a]) expect(await count(from, vip, API)).toEqual(evenly(servers, API, 2));
 });
 
+test("the VIP of a keepalived.conf is spread, by whichever node is master", async () => {
+  const { a, b, client, servers, named, count } = await site();
+  const start = async (host: Host, priority: number) => {
+    const instance = `interface eth0\n virtual_router_id 51\n priority ${priority}\n virtual_ipaddress {\n ${VIP4}/24\n }`;
+    await host.writeFile("/etc/keepalived/keepalived.conf", `vrrp_instance VI_1 {\n ${instance}\n}\n`);
+    return host.buoy(["run", "--keepalived-conf", "/etc/keepalived/keepalived.conf", "--balance", ...named]);
+  };
+  const first = await start(a, 150);
+  await uses(a, 3);
+  await start(b, 100);
+  for (const from of [client, a]) expect(await count(from, VIP4, API)).toEqual(evenly(servers, API, 2));
+  await first.stop();
+  await uses(b, 3);
+  expect(await count(client, VIP4, API)).toEqual(evenly(servers, API, 2));
+});
+
 test("on a WireGuard mesh the servers are both the mesh's and the backends", async () => {
   const { client, servers, count } = await site();
   const mesh = await Tunnels.create([...servers, client]);
@@ -183,4 +200,26 @@ test("with lb_enable the first node serves alone, and then follows the Nodes and
   await uses(a, 2);
   await api.json("DELETE", "/api/v1/nodes/b");
   await until(async () => (await balanced(buoy))[0]?.backends.length === 1);
+});
+
+test("it lives beside kube-proxy, whose Services and rules it leaves as they are", async () => {
+  const site = await ServiceLab.create();
+  onTestFinished(() => site.close());
+  const { serve, count } = await echoes(site.lab);
+  const [a, b] = site.nodes;
+  await Promise.all(site.nodes.map((host) => serve(host, JOIN)));
+  const named = site.nodes.map(({ ipv4 }) => ipv4).join();
+  const common = ["run", "--pool", POOL4, "--kubeconfig", await site.kubeconfig(), "--dead-after", "1s"];
+  const vip = ["--vip", VIP4, "--check", "none", "--servers", named];
+  const buoy = a.buoy([...common, ...vip, "--balance-port", `${JOIN}`, "--balance-local", `7445:${JOIN}`]);
+  const webs = services("web", 1);
+  await site.api.create(...webs);
+  await uses(a, 6);
+  const addresses = await site.addresses(...webs);
+  expect(await site.visitor.pages(addresses)).toMatchObject([{ server: expect.stringMatching(/^web-/) }]);
+  for (const from of [a, b]) expect(await count(from, VIP4, JOIN)).toEqual(evenly(site.nodes, JOIN, 2));
+  expect(await count(a, "127.0.0.1", 7445)).toEqual(evenly(site.nodes, JOIN, 2));
+  expect(await metricsOf(a)).toContain("buoy_balance_mends_total 0");
+  await buoy.stop();
+  expect(await a.run("nft list tables")).toMatch(/^(table ip6? kube-proxy\n)+$/);
 });

@@ -31,6 +31,16 @@ function electsByLease(settings: BuoySettings, servesServices: boolean): boolean
   return servesServices || settings.inherited !== undefined || settings.all("kubeconfig").length > 0;
 }
 
+function electsByEtcd(settings: BuoySettings, byLease: boolean): boolean {
+  const election = settings.one("election").value ?? settings.inherited?.flag("leaderElectionType")?.value;
+  return election === undefined ? !byLease && settings.all("etcd-endpoints").length > 0 : /^etcd$/i.test(election);
+}
+
+/** Spelled as kube-vip's is, so that the two are seen to share it. A name of its own may be either. */
+function etcdElectionOf(settings: BuoySettings, lease: string | undefined): string | undefined {
+  return lease && settings.all("etcd-election").length === 0 ? `etcd/${lease}` : undefined;
+}
+
 /** As `namespace/name`. */
 function leaseNameOf(settings: BuoySettings): string | undefined {
   const { launch } = settings.start;
@@ -113,7 +123,11 @@ function noteStart(start: BuoyStart, notes: Notes): void {
   const elects = hasVip && !ways.vip.some((method) => isRoute(method) || method.value === "mesh");
   const access = byLease ? accessOf(settings, elects) : undefined;
   const lease = leaseNameOf(settings);
-  const election = byLease ? lease && `lease/${lease}` : `link/${settings.one("cluster-name").value ?? ""}`;
+  const election = electsByEtcd(settings, byLease)
+    ? etcdElectionOf(settings, lease)
+    : byLease
+      ? lease && `lease/${lease}`
+      : `link/${settings.one("cluster-name").value ?? ""}`;
   if (!onlyAllocates)
     notes.add("announcers", {
       program: "buoy",
