@@ -16,7 +16,15 @@ function table(title: string, rows: readonly (readonly string[])[]): string[] {
 
 const sizeText = (size: number): string => (size >= Number.MAX_SAFE_INTEGER ? "more than can be used" : String(size));
 
-export function servicesText({ placer, addresses, services, pools, members, warnings }: ServicesStatus): string {
+export function servicesText({
+  placer,
+  addresses,
+  services,
+  pools,
+  members,
+  upnp = [],
+  warnings,
+}: ServicesStatus): string {
   const byAddress = new Map(addresses.map((status) => [status.address, status]));
   const rows = services.flatMap(({ service, addresses: own, ready, reason }) =>
     (own.length > 0 ? own : [undefined]).map((address) => {
@@ -61,6 +69,15 @@ export function servicesText({ placer, addresses, services, pools, members, warn
         drained ? "drained" : stage,
         `preference ${preference}`,
         `holds ${count}`,
+      ]),
+    ),
+    table(
+      "UPnP",
+      upnp.map(({ service, protocol, port, address, gateway, outside }) => [
+        service,
+        `${protocol} ${outside ?? ""}:${port}`,
+        `to ${address}`,
+        `on ${gateway}`,
       ]),
     ),
     table(

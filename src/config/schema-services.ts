@@ -71,6 +71,12 @@ export const SERVICES = {
     default: "0",
     help: "The most announcements and probes a second, for switches with ARP inspection. 0 is no limit",
   },
+  upnp: {
+    group: "Services",
+    type: boolean,
+    default: "false",
+    help: "Have the gateway forward the ports of Services annotated kube-vip.io/forwardUPNP",
+  },
   "pool-config-map": {
     group: "Services",
     type: objectName("ConfigMap"),

@@ -51,6 +51,9 @@ export function resolveServices(
       `the VIP's Lease and the Services' are both ${named.name}, so buoy uses ${lease.name} for the Services`,
       "Give them different names, in kube-vip's manifest too while any node still runs it.",
     );
+  const canMap = way === "link" && role !== "allocate";
+  if (values.upnp && !canMap)
+    report.warn(sourceOf(merged, "upnp"), "ports are mapped only for addresses that are held on a link", "Remove it.");
   const link = values["service-interface"];
   const configMap = values["pool-config-map"];
   return {
@@ -70,6 +73,7 @@ export function resolveServices(
     },
     lease,
     announceRate: values["announce-rate"],
+    upnp: (values.upnp && canMap) || undefined,
     writesStatus,
     writesVipHost: mode === "manager" && writesStatus,
   };

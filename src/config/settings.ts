@@ -119,6 +119,7 @@ export interface ServiceSettings {
   readonly scope: Scope;
   readonly lease: { readonly namespace: string | undefined; readonly name: string };
   readonly announceRate: number;
+  readonly upnp?: true;
   readonly writesStatus: boolean;
   /** `kube-vip.io/vipHost` is kept up to date. */
   readonly writesVipHost: boolean;

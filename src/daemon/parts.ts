@@ -105,6 +105,9 @@ export async function assemble(given: Settings, log: Log, onError: (error: unkno
           seal: keyFile?.newSeal(),
           log: limited(log, SERVICE_LINES, settings.log.level),
           cluster,
+          upnp:
+            settings.services.upnp &&
+            new (await import("../services/upnp.ts")).Upnp(limited(log, SERVICE_LINES, settings.log.level)),
           onPass: kubeVipMetrics && ((pass) => kubeVipMetrics.observe(pass)),
           onDrains: (drains) => routed?.learnDrains(drains),
         })

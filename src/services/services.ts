@@ -28,11 +28,14 @@ import { ownRecords } from "./ruling-edits.ts";
 import { announcedAddresses, heardStanding, listedStanding } from "./standing.ts";
 import { type ServicesStatus, servicesStatus } from "./status.ts";
 import { Term } from "./term.ts";
+import type { Upnp } from "./upnp.ts";
 import { WarningLog } from "./warnings.ts";
 import { Writer } from "./writer.ts";
 
 /** Stopping must not wait long for an API that is away. */
 const FAREWELL_MS = 700;
+/** The placer's warnings go on its Lease, which tenants must not be able to fill. */
+const MAX_UPNP_WARNINGS = 8;
 const NO_DEMANDS: ReadonlyMap<Ip, Demand> = new Map();
 
 export interface ServicesOptions {
@@ -51,6 +54,7 @@ export interface ServicesOptions {
   readonly tunnel: Link | undefined;
   cluster(): string | undefined;
   onDrains(drains: readonly Drain[]): void;
+  readonly upnp?: Upnp;
   onPass?(pass: Pass): void;
 }
 
@@ -138,6 +142,8 @@ export class Services {
       this.#fail = reject;
     });
     const renewing = this.#leases.run(ending.signal).catch(this.#fail);
+    const gateways = (): readonly Ip[] => this.member?.host.gateways ?? [];
+    const mapping = this.#options.upnp?.run(gateways, () => this.#pacer.soon(), ending.signal).catch(this.#fail);
     try {
       announcer?.start();
       this.#routed?.start();
@@ -158,6 +164,7 @@ export class Services {
         announcer?.close(),
         this.#routed?.stop(),
         renewing,
+        mapping,
       ]);
     }
   }
@@ -177,6 +184,7 @@ export class Services {
       standing: this.#standing(),
       drains: this.member?.drains.records,
       pools: summary?.pools ?? [],
+      upnp: this.#options.upnp?.status(),
       warnings: [...new Map([...this.#warnings(), ...others].map((each) => [each.message, each])).values()],
       obstacle: kubeVip && announcer ? PROBLEMS.ceded(kubeVip) : undefined,
       problemOf: (service) => this.#writer.refusalOf(service.key) ?? term?.rulings.get(service)?.problem,
@@ -235,6 +243,7 @@ export class Services {
       ...forbidden,
       ...(this.announcer?.warnings ?? []),
       ...(this.#routed?.warnings ?? []),
+      ...(this.#options.upnp?.warnings.slice(0, MAX_UPNP_WARNINGS) ?? []),
     ].filter((each) => each !== undefined);
   }
 
@@ -314,7 +323,11 @@ export class Services {
       announcer?.demand({
         group: digest(`${cluster()} ${this.group}`, 16),
         snapshot,
-        wanted: new Map([...this.#wanted].filter(([, demand]) => isOnLink(demand, "link"))),
+        wanted: new Map(
+          [...(this.#options.upnp?.lingering(this.#wanted) ?? this.#wanted)].filter(([, demand]) =>
+            isOnLink(demand, "link"),
+          ),
+        ),
         isCeded: Boolean(this.#leases.kubeVip),
         certified: client.certified,
       });
@@ -329,12 +342,14 @@ export class Services {
     }
     const own = this.#orders.news();
     this.#writer.want(this.#term?.work.plan(snapshot, forbidden, own) ?? ownRecords(snapshot, own, services));
-    this.#options.onPass?.({
+    const pass: Pass = {
       services: snapshot.services,
       wanted: this.#wanted,
       holds: (address) => announcer?.viewOf(address).local?.state === "holding",
       isPlacer: this.#term !== undefined,
       seconds: (performance.now() - beganAt) / 1000,
-    });
+    };
+    this.#options.upnp?.observe(pass);
+    this.#options.onPass?.(pass);
   }
 }

@@ -12,6 +12,7 @@ import type { StoredSnapshot } from "./mirror.ts";
 import type { StoredService } from "./read/service.ts";
 import { CONDITION, type PoolStatus, problemIn } from "./records.ts";
 import { announcedAddresses } from "./standing.ts";
+import type { MappingStatus } from "./upnp.ts";
 
 /** The Services' part of `buoy status --format json`. Scripts rely on these names. */
 export interface ServicesStatus {
@@ -20,6 +21,8 @@ export interface ServicesStatus {
   readonly services: readonly ServiceStatus[];
   readonly pools: readonly PoolStatus[];
   readonly members: readonly ServiceMember[];
+  /** With `--upnp`: the mappings that this node keeps. */
+  readonly upnp?: readonly MappingStatus[];
   /** Present or not. */
   readonly drained: readonly string[];
   readonly warnings: readonly Problem[];
@@ -53,6 +56,7 @@ export interface Routing {
 
 export interface StatusFacts {
   readonly routing?: Routing;
+  readonly upnp?: ServicesStatus["upnp"];
   readonly placer: string | null;
   readonly snapshot: StoredSnapshot;
   readonly standing: Standing;
@@ -179,6 +183,7 @@ export function servicesStatus(facts: StatusFacts): ServicesStatus {
       .sort((a, b) => (a.service < b.service ? -1 : 1)),
     pools,
     members: members.sort((a, b) => (a.node < b.node ? -1 : 1)),
+    upnp: facts.upnp,
     drained: facts.drains?.flatMap(({ node, drained }) => (drained ? node : [])) ?? [],
     warnings,
   };

@@ -68,6 +68,8 @@ export const READ = {
   classOnly: { variable: "lb_class_only", flag: "lbClassOnly", isSwitch: true, use: as("class-only") },
   legacyClasses: { variable: "lb_class_legacy_handling", flag: "lbClassNameLegacyHandling", isSwitch: true, use: read("False leaves Services without a class alone, unless lb_class_name is empty") },
   noStatus: { variable: "disable_service_updates", flag: "disableServiceUpdates", isSwitch: true, use: read("True leaves each Service's status and vipHost alone. buoy still writes its own annotation") },
+  oldUpnp: { variable: "enableUPNP", use: as("upnp") },
+  upnp: { variable: "enable_upnp", use: as("upnp") },
   configFile: { flag: "config-file", use: read("kube-vip's own file of settings, in YAML or JSON") },
   oldMetrics: { flag: "promethuesHTTPServer", use: read("--prometheusHTTPServer, as old releases spelled it") },
 } as const satisfies Record<string, KubeVipSetting>;
@@ -84,8 +86,6 @@ export const GATEWAY_MODE: KubeVipSetting = {
 const OTHER_FEATURES: readonly KubeVipSetting[] = [
   { variable: "vip_ddns", flag: "ddns", isSwitch: true, key: "ddns", use: unbuilt("getting the VIP by DHCP (DDNS)") },
   { variable: "enable_node_labeling", flag: "enableNodeLabeling", isSwitch: true, key: "enableNodeLabeling", use: unbuilt("labelling the holder's Node") },
-  { variable: "enable_upnp", use: unbuilt("UPnP") },
-  { variable: "enableUPNP", use: unbuilt("UPnP") },
   { variable: "vip_packet", flag: "metal", isSwitch: true, use: unbuilt("Equinix Metal") },
 ];
 

@@ -58,6 +58,8 @@ export interface Service {
   readonly pool: string | undefined;
   readonly sharingKey: string | undefined;
   readonly link: string | undefined;
+  /** It asks for port mappings on the gateway, with a lease of so many seconds. */
+  readonly upnp?: number | "bad-duration";
   /** What is wrong with its annotations. */
   readonly fault: Problem | undefined;
   /** Something that it asks for and does not get, although its address works. */

@@ -14,6 +14,7 @@ import {
   type StoredPlacing,
 } from "../records.ts";
 import { ips, labelsOf, nameOf, stringMap } from "./objects.ts";
+import { readUpnp } from "./upnp.ts";
 
 const MAX_REQUESTED = 16;
 
@@ -123,6 +124,7 @@ export function readService(raw: Fields, scope: Scope): StoredService {
     requested,
     asksMetallb: metallb(annotations, "loadBalancerIPs") !== undefined,
     pool: metallb(annotations, "address-pool")?.slice(0, 253),
+    upnp: isOurs ? readUpnp(annotations) : undefined,
     sharingKey: metallb(annotations, "allow-shared-ip"),
     link: link === "auto" ? undefined : link?.slice(0, 127),
     fault:

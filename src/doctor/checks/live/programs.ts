@@ -141,7 +141,7 @@ const warns: Check = {
           yield {
             severity: "warning",
             at: onHost("buoy status"),
-            message: `Of the Services' routes, buoy says: ${message}.`,
+            message: `Of the Services, buoy says: ${message}.`,
             fix,
             about: [id],
           };
