@@ -23,6 +23,7 @@ test.each([
   ["a flapping server stays out", "----+-+-++", {}, "nnnnnnnnnY"],
   ["a server that alone has lost etcd goes", "+~~", { takesMs: 2000 }, "YYn"],
   ["when all have lost it, all stay", "+=======+", { takesMs: 2000 }, "YYYYYYYYY"],
+  ["also through a slip", "+===-==", { takesMs: 2000 }, "YYYYYYY"],
   ["until another recovers first", "+====~", { takesMs: 2000 }, "YYYYYn"],
   ["kube-vip's threshold counts", "+-----", { pace: { failures: 5, everyMs: 5000 } }, "YYYYYn"],
 ])("%s", (_, checks, options, expected) => {

@@ -38,7 +38,8 @@ export function judgeFitness(before: Fitness, found: Finding, pace: Partial<Chec
   });
   if (before.isFit === undefined || before.isFit === passed) return settled(passed);
 
-  const against = before.against + 1;
+  // An outage that all share is no mark against this node, so one slip during it is still only one.
+  const against = found.isGeneral ? 0 : before.against + 1;
   const failingMs = now - (failingSince ?? now);
   const isEnough = passed
     ? against >= USUAL.passes

@@ -24,7 +24,7 @@ export async function fromMetallb(stage: Stage): Promise<void> {
     await eventually(async () => expect(await rack.servers(address)).toEqual(["web-a", "web-b", "web-c"]));
   }
   expect((await rack.router.routes())[0].communities).toEqual(["65000:1:2", "65000:7"]);
-  expect(await stage.visitor.answerers([local[0]]), "nobody answers on the link").toEqual({ [local[0]]: [] });
+  await eventually(async () => expect(await stage.visitor.answerers([local[0]])).toEqual({ [local[0]]: [] }));
   await stage.says("local", "Announced");
 
   const [shared] = await stage.expose("shared");

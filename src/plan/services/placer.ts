@@ -8,7 +8,7 @@ import { type Hearing, Placement } from "./placement.ts";
 import { forRouting } from "./pools.ts";
 import { PROBLEMS } from "./problems.ts";
 import { reachesOf } from "./routed/members.ts";
-import { isOnLink, routeOf, routersOf, type Terrain } from "./routed/routes.ts";
+import { belongsOnLink, isOnLink, routeOf, routersOf, type Terrain } from "./routed/routes.ts";
 import type { Demand, Placing, Problem, Service, Snapshot } from "./types.ts";
 import { backendProblem, eligibilityProblem } from "./verdict.ts";
 
@@ -114,6 +114,8 @@ export class Placer {
         if (formerHost) formerHosts.set(address, formerHost);
       }
     }
+    // MetalLB's objects may be leftovers, and must not take away an address that works on the link.
+    const isBgpWorking = routes.way !== "link" || [...reaches.values()].some(({ sessions }) => sessions.length > 0);
     const scene = {
       demands,
       field,
@@ -121,7 +123,8 @@ export class Placer {
       link,
       formerHost: (address: Ip) => formerHosts.get(address),
       isCeded: (address: Ip) => ceded.has(address),
-      isRouted: (demand: Demand) => !isOnLink(demand, routes.way),
+      isRouted: (demand: Demand) =>
+        !belongsOnLink(demand, routes.way) && (isBgpWorking || demand.placing?.cause === "routed"),
     };
     this.#placement.plan(scene, now);
     this.wakeAt = this.#placement.wakeAt;

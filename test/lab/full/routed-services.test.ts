@@ -151,6 +151,24 @@ test("a pool goes from the link to both ways, to BGP alone, and back", async () 
   await stage.holder(address);
 });
 
+test("a BGPPeer that never answers takes no address off the link", async () => {
+  const stage = await open();
+  await stage.api.create(addressPool("near", ["198.18.8.0/28"]), metallb("BGPAdvertisement", "all", {}), torPeer());
+  await stage.form();
+  const [address] = await stage.expose("web");
+  await stage.says("web", "NoRoute");
+  await stage.holder(address);
+  await stage.visitor.page(address);
+
+  const rack = await rackOf(stage);
+  await rack.leads(address, stage.nodes);
+  await eventually(async () => expect(await stage.visitor.answerers([address])).toEqual({ [address]: [] }));
+  await rack.router.kill();
+  await stage.says("web", "NoRoute");
+  await sleep(2000);
+  expect(await stage.visitor.answerers([address]), "an outage does not bring it back").toEqual({ [address]: [] });
+});
+
 test("graceful restart keeps the Services' routes, also through a start with no API, and then drops the stale one", async () => {
   const stage = await open();
   const [a] = stage.nodes;

@@ -24,8 +24,13 @@ export function routeOf(demand: Demand, way: Scope["way"]): Route | undefined {
 }
 
 /** As in MetalLB, a pool with advertisements of both kinds is announced in both ways. */
-export function isOnLink(demand: Demand, way: Scope["way"]): boolean {
+export function belongsOnLink(demand: Demand, way: Scope["way"]): boolean {
   return way === "link" && (demand.bgpAdverts === undefined || demand.adverts !== undefined);
+}
+
+/** An address that belongs to BGP alone is on the link until the placer has seen a session, and takes its holder away. */
+export function isOnLink(demand: Demand, way: Scope["way"]): boolean {
+  return belongsOnLink(demand, way) || (way === "link" && Boolean(demand.placing?.holder));
 }
 
 /** A route from every node would take the API's packets from its servers. */
