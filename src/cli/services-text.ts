@@ -23,6 +23,7 @@ export function servicesText({
   pools,
   members,
   upnp = [],
+  features = [],
   warnings,
 }: ServicesStatus): string {
   const byAddress = new Map(addresses.map((status) => [status.address, status]));
@@ -79,6 +80,10 @@ export function servicesText({
         `to ${address}`,
         `on ${gateway}`,
       ]),
+    ),
+    table(
+      "On this node",
+      features.map(({ feature, service, what }) => [feature, service ?? "", what]),
     ),
     table(
       "Problems",

@@ -1,5 +1,6 @@
 import { BALANCE } from "./schema-balance.ts";
 import { ETCD } from "./schema-etcd.ts";
+import { EXTRAS } from "./schema-extras.ts";
 import { ROUTING } from "./schema-routing.ts";
 import { SERVICES } from "./schema-services.ts";
 import { VRRP } from "./schema-vrrp.ts";
@@ -168,6 +169,7 @@ export const SCHEMA = {
   ...ETCD,
   ...VRRP,
   ...SERVICES,
+  ...EXTRAS,
   ...ROUTING,
   ...BALANCE,
 

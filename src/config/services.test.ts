@@ -47,6 +47,7 @@ test("a pool is all that run needs", () => {
   expect(settings?.services).toEqual({
     role: "both",
     binds: false,
+    egress: { sparesInternal: false, cleansKubeVip: false },
     pools: [{ name: "default", ranges: [{ family: 4, first: 0xc000_0240n, last: 0xc000_024fn }] }],
     scope: {
       className: "kube-buoy/buoy",
@@ -56,6 +57,7 @@ test("a pool is all that run needs", () => {
       honoursExclusion: true,
       way: "link",
       routesAnyAddress: false,
+      egress: false,
     },
     lease: { name: "plndr-svcs-lock" },
     announceRate: 0,

@@ -108,6 +108,7 @@ export interface Scope {
   readonly way: Way | "mesh";
   /** A Service may have a route to an address outside every pool, as under kube-vip. */
   readonly routesAnyAddress: boolean;
+  readonly egress?: boolean;
 }
 
 export interface ServiceSettings {
@@ -123,6 +124,16 @@ export interface ServiceSettings {
   readonly writesStatus: boolean;
   /** `kube-vip.io/vipHost` is kept up to date. */
   readonly writesVipHost: boolean;
+  readonly egress: EgressSettings;
+}
+
+export interface EgressSettings {
+  /** Undefined where they are to be found. */
+  readonly podRanges: readonly Range[] | undefined;
+  readonly serviceRanges: readonly Range[] | undefined;
+  readonly sparesInternal: boolean;
+  readonly cleansKubeVip: boolean;
+  readonly kubeVipInstance: string | undefined;
 }
 
 export interface NamedRanges {

@@ -73,7 +73,7 @@ function routes(only?: readonly AllowedIp[]): Remnant[] {
 }
 
 async function nftTables(): Promise<Remnant[]> {
-  const ours = (await listNftTables()).filter((table) => /^inet buoy_(services|balance)(_\w+)?$/.test(table));
+  const ours = (await listNftTables()).filter((table) => /^inet buoy_(services|egress|balance)(_\w+)?$/.test(table));
   return ours.map((table) => ({
     what: `the nftables table ${table}`,
     async remove(): Promise<void> {

@@ -254,6 +254,11 @@ describe("rights", () => {
       ),
     );
 
+  test("cover pods only with egress", () => {
+    expect(grants({ flags: { pool: "192.0.2.64/27", egress: "true" } })).toContain("* pods list,watch");
+    expect(grants({ flags: { pool: "192.0.2.64/27" } })).not.toContain("* pods list,watch");
+  });
+
   test("for a VIP are one Lease, and the nodes", () => {
     expect(grants({ flags: { vip, "lease-name": "vip/lock" } })).toEqual([
       "* nodes list,watch",

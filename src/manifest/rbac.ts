@@ -59,6 +59,7 @@ function grantsOf({ election, vips, services }: Settings, { namespace, peerSecre
     [undefined, rule("metallb.io", METALLB, WATCH)],
   );
   if (role !== "allocate") grants.push([served, rule("discovery.k8s.io", ["endpointslices"], WATCH)]);
+  if (role !== "allocate" && scope.egress) grants.push([served, rule("", ["pods"], WATCH)]);
   if (peerSecrets.length > 0) grants.push([scope.metallbNamespace, rule("", ["secrets"], WATCH, peerSecrets)]);
   return grants;
 }

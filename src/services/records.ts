@@ -210,6 +210,7 @@ const PLACER = z.object({
     honoursExclusion: z.boolean(),
     way: z.optional(WAY),
     routesAnyAddress: z.optional(z.boolean()),
+    egress: z.optional(z.boolean()),
   }),
   living: z.array(CARD),
   reaches: z.optional(z.record(z.string(), REACH)),

@@ -16,6 +16,8 @@ import type { Demand, Problem, Tenure } from "../plan/services/types.ts";
 import type { Drain } from "../proto/hello.ts";
 import type { Seal } from "../proto/seal.ts";
 import { Announcer } from "./announcer.ts";
+import { Extras } from "./extras/extras.ts";
+import { sceneOf } from "./extras/scene.ts";
 import { digest, Leases } from "./leases.ts";
 import { linkMember, type Member, RoutedMember } from "./member.ts";
 import { Mirror, type StoredSnapshot } from "./mirror.ts";
@@ -72,6 +74,7 @@ export class Services {
   readonly #writer: Writer;
   readonly #leases: Leases;
   readonly #orders: Orders;
+  readonly #extras: Extras;
   readonly #warningLog: WarningLog;
   #term: { readonly number: number; readonly work: Term } | undefined;
   #snapshot: StoredSnapshot | undefined;
@@ -94,6 +97,7 @@ export class Services {
       router && member && new RoutedServices({ ...options, scope: services.scope, member, router, onChange, onError });
     this.#warningLog = new WarningLog(log);
     this.#orders = new Orders(announcer);
+    this.#extras = new Extras({ ...options, onChange });
     this.#options = options;
     this.announcer = announcer;
     this.#namespace = services.lease.namespace ?? options.namespace;
@@ -160,6 +164,7 @@ export class Services {
       ending.abort();
       await Promise.all([
         this.#mirror.stop(),
+        this.#extras.close(),
         this.#term?.work.stop(),
         announcer?.close(),
         this.#routed?.stop(),
@@ -185,6 +190,7 @@ export class Services {
       drains: this.member?.drains.records,
       pools: summary?.pools ?? [],
       upnp: this.#options.upnp?.status(),
+      features: this.#extras.status,
       warnings: [...new Map([...this.#warnings(), ...others].map((each) => [each.message, each])).values()],
       obstacle: kubeVip && announcer ? PROBLEMS.ceded(kubeVip) : undefined,
       problemOf: (service) => this.#writer.refusalOf(service.key) ?? term?.rulings.get(service)?.problem,
@@ -197,6 +203,7 @@ export class Services {
     if (this.member instanceof RoutedMember) this.member.readHost();
     this.#followDrains();
     this.#leases.review();
+    this.#extras.keepHouse();
     this.#warningLog.tell(this.#warnings());
   }
 
@@ -244,6 +251,7 @@ export class Services {
       ...(this.announcer?.warnings ?? []),
       ...(this.#routed?.warnings ?? []),
       ...(this.#options.upnp?.warnings.slice(0, MAX_UPNP_WARNINGS) ?? []),
+      ...this.#extras.warnings,
     ].filter((each) => each !== undefined);
   }
 
@@ -339,6 +347,8 @@ export class Services {
         vips,
         apis: new Set([...vips, ...client.certified]),
       });
+      const known = { snapshot, wanted: this.#wanted, card: member.card, isCeded: Boolean(this.#leases.kubeVip) };
+      this.#extras.review(sceneOf(known, announcer, () => this.#routed?.routing(snapshot, this.#overview())));
     }
     const own = this.#orders.news();
     this.#writer.want(this.#term?.work.plan(snapshot, forbidden, own) ?? ownRecords(snapshot, own, services));

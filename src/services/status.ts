@@ -26,6 +26,14 @@ export interface ServicesStatus {
   /** Present or not. */
   readonly drained: readonly string[];
   readonly warnings: readonly Problem[];
+  /** What the daemon that answers does beside announcing. */
+  readonly features?: readonly FeatureStatus[];
+}
+
+export interface FeatureStatus {
+  readonly feature: string;
+  readonly service: string | null;
+  readonly what: string;
 }
 
 export interface ServiceStatus {
@@ -57,6 +65,7 @@ export interface Routing {
 export interface StatusFacts {
   readonly routing?: Routing;
   readonly upnp?: ServicesStatus["upnp"];
+  readonly features?: readonly FeatureStatus[];
   readonly placer: string | null;
   readonly snapshot: StoredSnapshot;
   readonly standing: Standing;
@@ -186,5 +195,6 @@ export function servicesStatus(facts: StatusFacts): ServicesStatus {
     upnp: facts.upnp,
     drained: facts.drains?.flatMap(({ node, drained }) => (drained ? node : [])) ?? [],
     warnings,
+    ...(facts.features?.length && { features: facts.features }),
   };
 }

@@ -2,6 +2,7 @@
 import { readFile } from "node:fs/promises";
 import { expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
+import { failover } from "./egress-stories.ts";
 import { doctor } from "./lib/doctor.ts";
 import { now, sleep, until } from "./lib/index.ts";
 import { addressPool, ingressOf, kubeVipPools, namespace, service, services } from "./lib/services/index.ts";
@@ -38,6 +39,10 @@ test("as kube-vip under the RKE2 role's rights, a dead node's bound addresses mo
   for (const host of stage.nodes) await stage.manager(host, { BUOY_POOL: POOLS[1] });
   await stage.gathered();
   await story.powerLoss(stage, { apiAway: true });
+});
+
+test("an outside server sees a Service's address as its pod's source, before and after a failover", async () => {
+  await failover(await open(), POOLS);
 });
 
 test("a frozen daemon is replaced, and does not answer the questions that queued up", async () => {

@@ -37,6 +37,9 @@ metadata:
 ) }}
 {{- if not $allocatesOnly }}
 {{- $grants = append $grants (list $served "discovery.k8s.io" "endpointslices" "list watch") }}
+{{- if eq (get $settings "egress" | toString | lower) "true" }}
+{{- $grants = append $grants (list $served "" "pods" "list watch") }}
+{{- end }}
 {{- end }}
 {{- with .Values.rbac.peerSecrets }}
 {{- $grants = append $grants (list (get $settings "metallb-namespace" | default "metallb-system") "" "secrets" "list watch" .) }}

@@ -70,6 +70,13 @@ export const READ = {
   noStatus: { variable: "disable_service_updates", flag: "disableServiceUpdates", isSwitch: true, use: read("True leaves each Service's status and vipHost alone. buoy still writes its own annotation") },
   oldUpnp: { variable: "enableUPNP", use: as("upnp") },
   upnp: { variable: "enable_upnp", use: as("upnp") },
+  egressPods: { variable: "egress_podcidr", key: "egressPodCidr", use: as("egress-pod-cidr") },
+  egressServices: { variable: "egress_servicecidr", key: "egressServiceCidr", use: as("egress-service-cidr") },
+  egressInternal: { variable: "egress_enableinternalsnat", use: as("egress-spare-internal") },
+  oldEgressClean: { variable: "EGRESS_CLEAN", use: as("egress-clean") },
+  egressClean: { variable: "egress_clean", use: as("egress-clean") },
+  upperInstance: { variable: "INSTANCE_NAME", use: as("kube-vip-instance") },
+  instance: { variable: "instance_name", flag: "instanceName", key: "instanceName", use: as("kube-vip-instance") },
   configFile: { flag: "config-file", use: read("kube-vip's own file of settings, in YAML or JSON") },
   oldMetrics: { flag: "promethuesHTTPServer", use: read("--prometheusHTTPServer, as old releases spelled it") },
 } as const satisfies Record<string, KubeVipSetting>;
@@ -118,16 +125,9 @@ const IGNORED: readonly KubeVipSetting[] = [
       ["enable_service_security", "onlyAllowTrafficServicePorts", "switch"],
     ],
   ),
-  ...ignored("Only for egress and mirroring", [
-    ["mirror_dest_interface", "mirrorDestInterface"],
-    ["egress_podcidr"],
-    ["egress_servicecidr"],
+  ...ignored("Only for mirroring", [["mirror_dest_interface", "mirrorDestInterface"]]),
+  ...ignored("Needless: buoy always uses nftables, and paces its own work", [
     ["egress_withnftables", "egressWithNftables", "switch"],
-    ["egress_enableinternalsnat"],
-    ["egress_clean"],
-    ["EGRESS_CLEAN"],
-    ["instance_name", "instanceName"],
-    ["INSTANCE_NAME"],
     [undefined, "debounceTime"],
   ]),
   ...ignored("Needless: kube-proxy takes a Service's packets without its address on a link", [

@@ -109,7 +109,7 @@ export interface DaemonView {
   /** Of those addresses of Services that are routed. */
   readonly routed: readonly AddressStatus[];
   readonly peers: readonly PeerStatus[];
-  /** The Services' warnings about peers, routes and port mappings. */
+  /** The Services' warnings about peers, routes and the features beside announcing. */
   readonly troubles: readonly Trouble[];
 }
 

@@ -12,7 +12,7 @@ export function podNodes(service: Service, address: Ip, snapshot: Snapshot): rea
 /** A Service that has no pod, or none beside an older one's, does not take the address from those that it shares with. */
 function nodesFor(address: Ip, services: readonly Service[], snapshot: Snapshot): readonly string[] | undefined {
   let only: readonly string[] | undefined;
-  for (const service of services.filter(({ isLocal }) => isLocal)) {
+  for (const service of services.filter(({ isLocal, egress }) => isLocal || egress)) {
     const nodes = podNodes(service, address, snapshot).filter((node) => only?.includes(node) ?? true);
     if (nodes.length > 0) only = nodes;
   }

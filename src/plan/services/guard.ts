@@ -5,8 +5,12 @@ import type { Demand } from "./types.ts";
 const PROTOCOLS = new Set(["tcp", "udp", "sctp"]);
 
 /** A second daemon on the host, for another class of Service, has another Lease and so a table of its own. */
+export function tableSuffix(leaseName: string): string {
+  return leaseName === PLACER_LEASE ? "" : `_${leaseName.replace(/[^a-z0-9]/g, "_").slice(-64)}`;
+}
+
 export function guardTable(leaseName: string): string {
-  return `inet buoy_services${leaseName === PLACER_LEASE ? "" : `_${leaseName.replace(/[^a-z0-9]/g, "_").slice(-64)}`}`;
+  return `inet buoy_services${tableSuffix(leaseName)}`;
 }
 
 function setOf(name: string, type: string, elements: readonly string[]): string {

@@ -2,6 +2,7 @@ import type { Ip } from "../../base/address.ts";
 import type { Card } from "../../proto/beacon.ts";
 import { type Allocation, allocate, type Surroundings } from "./allocate.ts";
 import { demandsOf } from "./demands.ts";
+import { type EgressSetting, egressAddresses, egressObjection } from "./egress/wish.ts";
 import type { Field } from "./eligibility.ts";
 import type { Members } from "./members.ts";
 import { type Hearing, Placement } from "./placement.ts";
@@ -137,6 +138,16 @@ export class Placer {
         : undefined;
       return onLink ?? (routeOf(demand, routes.way) && routersOf(demand, terrain, reaches).problem);
     };
+    const egressSetting: EgressSetting = {
+      pools: terrain.pools,
+      neighbours: routes.routesAnyAddress ? everyone : [],
+      routersOf: (demand) => (routeOf(demand, routes.way) ? routersOf(demand, terrain, reaches).nodes : []),
+    };
+    const egressProblem = ({ egress }: Service, addresses: readonly Ip[]): Problem | undefined =>
+      egress &&
+      egressAddresses(egress, addresses)
+        .map((address) => egressObjection(address, demands.get(address), egressSetting))
+        .find(Boolean);
     const rulingOn = (service: Service, { addresses, problem }: Allocation): Ruling => {
       const kubeVip = kubeVipOn(service.kubeVipLease);
       if (kubeVip) return { addresses: undefined, problem: PROBLEMS.ceded(kubeVip) };
@@ -147,7 +158,10 @@ export class Placer {
           ? undefined
           : addresses.map((each) => holderProblem(demands.get(each))).find(Boolean);
       const graver = backends?.id === "no-selector" ? backends : (network ?? backends);
-      return { addresses, problem: service.fault ?? problem ?? graver ?? service.caveat };
+      return {
+        addresses,
+        problem: service.fault ?? problem ?? graver ?? service.caveat ?? egressProblem(service, addresses),
+      };
     };
     return new Map(Array.from(allocations, ([service, allocation]) => [service, rulingOn(service, allocation)]));
   }

@@ -20,6 +20,8 @@ export function clash(a: Service, b: Service): string | undefined {
     b.ports.some(({ port, protocol }) => port === mine.port && protocol === mine.protocol),
   );
   if (port) return `also uses port ${port.port}/${port.protocol}`;
+  if ((a.egress || b.egress) && a.namespace !== b.namespace)
+    return "is in another namespace, while egress makes the address the identity of one";
   // One node holds the address, and it must have pods of both.
   if ((a.isLocal || b.isLocal) && a.namespace !== b.namespace)
     return "is in another namespace, while the Local policy ties the address to the pods of one";

@@ -1,6 +1,7 @@
 import type { Family, Ip, Mac } from "../../base/address.ts";
 import type { Range } from "../../base/range.ts";
 import type { Labels, Selector } from "../../base/selector.ts";
+import type { EgressWish } from "./egress/wish.ts";
 import type { BgpAdvert } from "./routed/types.ts";
 
 /** Why something does not work: a stable slug, a sentence without its full stop, and what to do. */
@@ -60,6 +61,8 @@ export interface Service {
   readonly link: string | undefined;
   /** It asks for port mappings on the gateway, with a lease of so many seconds. */
   readonly upnp?: number | "bad-duration";
+  /** Its pods are to send from its address. */
+  readonly egress?: EgressWish;
   /** What is wrong with its annotations. */
   readonly fault: Problem | undefined;
   /** Something that it asks for and does not get, although its address works. */
@@ -87,6 +90,7 @@ export interface NodeInfo {
   readonly name: string;
   readonly labels: Labels;
   readonly addresses: readonly Ip[];
+  readonly podRanges?: readonly Range[];
   readonly isReady: boolean;
   /** Why it announces nothing. */
   readonly barred: "excluded" | "network-unavailable" | undefined;

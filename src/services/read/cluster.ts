@@ -1,7 +1,8 @@
 import type { Family } from "../../base/address.ts";
+import { parseCidr } from "../../base/range.ts";
 import { type Fields, fields, list, text } from "../../kube/json.ts";
 import type { Backends, NodeInfo } from "../../plan/services/types.ts";
-import { ips, labelsOf, nameOf } from "./objects.ts";
+import { ips, labelsOf, nameOf, texts } from "./objects.ts";
 
 const EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers";
 
@@ -15,6 +16,7 @@ export function readNode(raw: Fields, honoursExclusion: boolean): NodeInfo {
     name: nameOf(raw),
     labels,
     addresses: ips(list(status.addresses).map((entry) => fields(entry).address)),
+    podRanges: texts(fields(raw.spec).podCIDRs).flatMap((each) => parseCidr(each) ?? []),
     isReady: has("Ready"),
     barred: isExcluded ? "excluded" : has("NetworkUnavailable") ? "network-unavailable" : undefined,
   };

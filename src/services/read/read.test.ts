@@ -25,7 +25,7 @@ test.each<[Draft, object]>([
   [{ notes: { "kube-vip.io/leaseName": "b/lock" } }, { kubeVipLease: "b/lock" }],
   [{ notes: { "kube-vip.io/serviceInterface": "auto" } }, { link: undefined }],
   [{ notes: { "kube-vip.io/serviceVLAN": "eth0.5" } }, { fault: { id: "unsupported" } }],
-  [{ notes: { "kube-vip.io/egress": "true" } }, { fault: undefined, caveat: { id: "unsupported" } }],
+  [{ notes: { "kube-vip.io/egress": "true" } }, { fault: undefined, caveat: { id: "no-egress" } }],
   [
     { asks: Array.from({ length: 17 }, (_, n) => `10.0.0.${n + 1}`).join() },
     { requested: [], fault: { id: "bad-request" } },

@@ -13,13 +13,15 @@ import {
   SERVICE_KEYS,
   type StoredPlacing,
 } from "../records.ts";
+import { readExtras, type ServiceExtras } from "./extras.ts";
 import { ips, labelsOf, nameOf, stringMap } from "./objects.ts";
 import { readUpnp } from "./upnp.ts";
 
 const MAX_REQUESTED = 16;
 
 /** A Service, with what is needed to write it back. */
-export interface StoredService extends Service {
+export interface StoredService extends Service, Omit<ServiceExtras, "caveat"> {
+  readonly clusterIps: readonly Ip[];
   readonly name: string;
   readonly isOtherClass: boolean;
   /** It is being deleted, or is a LoadBalancer no more, and still has the finalizer of kube-vip's cloud provider. */
@@ -129,7 +131,9 @@ export function readService(raw: Fields, scope: Scope): StoredService {
     link: link === "auto" ? undefined : link?.slice(0, 127),
     fault:
       fault ?? (annotations["kube-vip.io/serviceVLAN"] ? PROBLEMS.unsupported("a VLAN link of its own") : undefined),
-    caveat: annotations["kube-vip.io/egress"] === "true" ? PROBLEMS.unsupported("egress from its address") : undefined,
+    caveat: undefined,
+    ...(isOurs && readExtras(annotations, stringMap(spec.selector), scope)),
+    clusterIps: ips(list(spec.clusterIPs)),
     ingress: ips(list(fields(status.loadBalancer).ingress).map((entry) => fields(entry).ip)).filter(isForHosts),
     otherAddresses: ips([...list(spec.clusterIPs), ...list(spec.externalIPs)]),
     placings: readPlacings(annotations),

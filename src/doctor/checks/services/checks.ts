@@ -2,6 +2,7 @@ import type { Check } from "../check.ts";
 import { checks as annotations } from "./annotations.ts";
 import { checks as backends } from "./backends.ts";
 import { checks as conditions } from "./conditions.ts";
+import { checks as egress } from "./egress.ts";
 import { checks as eligibility } from "./eligibility.ts";
 import { checks as local } from "./local.ts";
 import { checks as pending } from "./pending.ts";
@@ -18,5 +19,6 @@ export const checks: readonly Check[] = [
   pending,
   sharing,
   annotations,
+  egress,
   conditions,
 ].flat();

@@ -9,6 +9,7 @@ const MAX_CHARACTERS = 1000;
 const NO_BACKEND = /^(?:NoSelector|NoReadyEndpoint)$/;
 const NO_NODE = /^(?:NoEligibleNode|NotAdvertised|EndpointsUnknown)$/;
 const NO_ROUTE = /^(?:NoRoute|OutsidePools|BadAdvertisement)$/;
+const NO_EGRESS = /^(?:NoEgress|BadEgress)$/;
 const CONTESTED = /^(?:RivalController|AddressInUse|LeftToKubeVip)$/;
 
 /** The reasons that buoy gives in the conditions of Services, in its own words. */
@@ -40,7 +41,7 @@ export const checks: readonly Check[] = [
     explanation: `No pool has room for it, or it asks for something that it cannot have. ${WORDS}`,
     hides: ["service-pending", "service-ports-clash", "service-sharing-refused", "service-on-node-address"],
     find: (model) =>
-      told(model, (reason) => ![NO_BACKEND, NO_NODE, NO_ROUTE, CONTESTED].some((each) => each.test(reason))),
+      told(model, (reason) => ![NO_BACKEND, NO_NODE, NO_ROUTE, NO_EGRESS, CONTESTED].some((each) => each.test(reason))),
   },
   {
     id: "buoy-service-no-backend",
@@ -62,6 +63,13 @@ export const checks: readonly Check[] = [
     explanation: `No node has a session or a table that carries it, it is outside every pool, or its BGPAdvertisement is not valid. ${WORDS}`,
     hides: ["service-pending", "routed-address-outside-pools"],
     find: (model) => told(model, (reason) => NO_ROUTE.test(reason)),
+  },
+  {
+    id: "buoy-service-no-egress",
+    title: "buoy says that a Service's pods do not send from its address",
+    explanation: `Egress is off, an annotation is not valid, or the address is not the Service's alone. ${WORDS}`,
+    hides: ["service-egress-invalid"],
+    find: (model) => told(model, (reason) => NO_EGRESS.test(reason)),
   },
   {
     id: "buoy-service-contested",

@@ -86,8 +86,18 @@ export class Pod {
     );
   }
 
+  /** IPv4, then IPv6. */
+  get addresses(): string[] {
+    return this.#plan.prefixes.map((prefix) => `${prefix}${this.#plan.number}`);
+  }
+
+  /** Runs a command in the pod, and returns what it printed. */
+  run(command: Parameters<Namespace["run"]>[0]): Promise<string> {
+    return this.#namespace.run(command);
+  }
+
   setReady(ready: boolean): Promise<void> {
-    const addresses = this.#plan.prefixes.map((prefix) => `${prefix}${this.#plan.number}`);
+    const { addresses } = this;
     return this.#api.patchStatus(this.resource, {
       phase: "Running",
       podIP: addresses[0],

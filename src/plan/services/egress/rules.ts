@@ -1,0 +1,155 @@
+// From this node's pods to the translations that it makes, as an nftables script and as a judge of tracked flows.
+import { familyOf, type Ip } from "../../../base/address.ts";
+import { contains, formatRange, type Range } from "../../../base/range.ts";
+import { type Labels, matches, type Selector } from "../../../base/selector.ts";
+import type { Flow } from "../../../proto/conntrack.ts";
+import { type EgressPort, type EgressWish, PROTOCOL_NUMBERS } from "./wish.ts";
+
+/** A pod of this node that has a network of its own, and has not ended. */
+export interface LocalPod {
+  readonly namespace: string;
+  readonly labels: Labels;
+  readonly addresses: readonly Ip[];
+  readonly isLeaving: boolean;
+  /** Changes when its network may have been made anew. */
+  readonly life: string;
+}
+
+/** A Service whose address this node holds. */
+export interface Applicant {
+  readonly service: string;
+  readonly namespace: string;
+  readonly selector: Selector;
+  readonly address: Ip;
+  readonly wish: EgressWish;
+  /** Destinations that are left alone, beside those that it denies. */
+  readonly spared: readonly Range[];
+}
+
+export interface Sender {
+  readonly ip: Ip;
+  /** The link by which its packets must come, where it has one of its own. */
+  readonly link: number | undefined;
+}
+
+export interface Rule extends Applicant {
+  readonly senders: readonly Sender[];
+  /** Terminating pods. Their addresses may be given away at any moment, so only their open flows go on. */
+  readonly leaving: readonly Ip[];
+}
+
+/** A pod belongs to the first applicant that selects it. `locate` gives nothing for an address that is no pod's here. */
+export function planRules(
+  applicants: readonly Applicant[],
+  pods: readonly LocalPod[],
+  locate: (pod: LocalPod, ip: Ip) => Sender | undefined,
+): Rule[] {
+  const claims = new Map<Ip, number>();
+  for (const ip of pods.flatMap(({ addresses }) => addresses)) claims.set(ip, (claims.get(ip) ?? 0) + 1);
+  const taken = new Set<Ip>();
+  return applicants.map((applicant) => {
+    const [senders, leaving]: [Sender[], Ip[]] = [[], []];
+    for (const pod of pods) {
+      if (pod.namespace !== applicant.namespace || !matches(applicant.selector, pod.labels)) continue;
+      const ip = pod.addresses.find((each) => familyOf(each) === familyOf(applicant.address));
+      // Of two pods that show one address, one is out of date, and nothing says which.
+      if (!ip || claims.get(ip) !== 1 || taken.has(ip)) continue;
+      taken.add(ip);
+      const sender = pod.isLeaving ? undefined : locate(pod, ip);
+      if (sender) senders.push(sender);
+      else if (pod.isLeaving) leaving.push(ip);
+    }
+    return { ...applicant, senders: senders.sort((a, b) => (a.ip < b.ip ? -1 : 1)), leaving };
+  });
+}
+
+function chainOf({ address, wish, spared }: Rule, index: number): string[] {
+  const family = familyOf(address);
+  const ip = family === 4 ? "ip" : "ip6";
+  const set = (name: string, ranges: readonly Range[]): string => {
+    const elements = ranges.filter((each) => each.family === family).map(formatRange);
+    const filled = elements.length > 0 ? ` elements = { ${[...new Set(elements)].join(", ")} };` : "";
+    return `  set ${name}${index} { type ipv${family}_addr; flags interval; auto-merge;${filled} }`;
+  };
+  const ports = [...new Set(wish.destinationPorts.map(({ protocol, port }) => `${protocol} . ${port}`))];
+  const conditions = [
+    `meta nfproto ipv${family}`,
+    ...(wish.allowed.length > 0 ? [`${ip} daddr @allowed${index}`] : []),
+    ...(ports.length > 0 ? [`meta l4proto . th dport { ${ports.join(", ")} }`] : []),
+  ];
+  return [
+    set("spared", [...spared, ...wish.denied]),
+    set("allowed", wish.allowed),
+    `  chain service${index} {`,
+    `    ${ip} daddr @spared${index} return`,
+    // kube-proxy has already put an endpoint in place of a Service's address.
+    `    ct original ${ip} daddr @spared${index} return`,
+    `    ${conditions.join(" ")} snat ${ip} to ${address}`,
+    "  }",
+  ];
+}
+
+/**
+ * The body of the table, from parsed addresses and numbers alone. It runs before the masquerading of kube-proxy and the
+ * CNI. The senders expire, so that a dead buoy's rules do not outlive its pods.
+ */
+export function egressTable(all: readonly Rule[], lifeSeconds: number): string | undefined {
+  const rules = all.filter(({ senders }) => senders.length > 0);
+  if (rules.length === 0) return undefined;
+  const living = [4, 6].map((family) => {
+    const ips = rules.flatMap(({ senders }) => senders.flatMap(({ ip }) => (familyOf(ip) === family ? ip : [])));
+    const filled = ips.length > 0 ? ` elements = { ${ips.join(", ")} };` : "";
+    return `  set pods${family} { type ipv${family}_addr; timeout ${lifeSeconds}s;${filled} }`;
+  });
+  const jumps = rules.flatMap(({ senders }, index) =>
+    senders.map(({ ip, link }) => {
+      const source = familyOf(ip) === 4 ? "ip saddr" : "ip6 saddr";
+      const from = link === undefined ? "" : ` meta iif ${link}`;
+      return `    ${source} ${ip}${from} ${source} @pods${familyOf(ip)} jump service${index}`;
+    }),
+  );
+  const hook = "    type nat hook postrouting priority 90; policy accept;";
+  return [...living, ...rules.flatMap(chainOf), "  chain postrouting {", hook, ...jumps, "  }"].join("\n");
+}
+
+const isAmong = (ports: readonly EgressPort[], protocol: number, number: number | undefined): boolean =>
+  ports.length === 0 || ports.some((each) => PROTOCOL_NUMBERS[each.protocol] === protocol && each.port === number);
+
+/** What the rule's chain does to a flow's first packet. */
+function translates({ wish, spared }: Rule, { protocol, original, reply }: Flow): boolean {
+  const isSpared = (range: Range): boolean => contains(range, original.destination) || contains(range, reply.source);
+  return (
+    !spared.some(isSpared) &&
+    !wish.denied.some(isSpared) &&
+    (wish.allowed.length === 0 || wish.allowed.some((range) => contains(range, reply.source))) &&
+    isAmong(wish.destinationPorts, protocol, reply.sourcePort)
+  );
+}
+
+export interface Past {
+  /** The pods and the Services' addresses that a flow may have been translated between. */
+  readonly senders: ReadonlySet<Ip>;
+  readonly addresses: ReadonlySet<Ip>;
+  /** Packets to these never leave the host. */
+  readonly local: ReadonlySet<Ip>;
+}
+
+/** A flow keeps the source that its first packet was given, so one with the wrong source must be forgotten. */
+export function staleFlows(rules: readonly Rule[], past: Past): (flow: Flow) => boolean {
+  const ruleOf = new Map(rules.flatMap((rule) => rule.senders.map(({ ip }) => [ip, rule] as const)));
+  const leaving = new Map(rules.flatMap(({ leaving, address }) => leaving.map((ip) => [ip, address] as const)));
+  return (flow) => {
+    const { original, reply } = flow;
+    const rule = ruleOf.get(original.source);
+    if (rule && !past.local.has(reply.source) && translates(rule, flow))
+      return (
+        reply.destination !== rule.address &&
+        (past.addresses.has(reply.destination) || isAmong(rule.wish.sourcePorts, flow.protocol, original.sourcePort))
+      );
+    return (
+      past.senders.has(original.source) &&
+      past.addresses.has(reply.destination) &&
+      leaving.get(original.source) !== reply.destination
+    );
+  };
+}
