@@ -138,7 +138,7 @@ ${kubeVipTable("read", "In buoy")}
 
 ### Features that buoy lacks
 
-Switched off, they are accepted. Switched on, they stop the start, as do a DNS name in \`address\` and \`--leaderElectionType etcd\`.
+Switched off, they are accepted. Switched on, they stop the start, as does \`--leaderElectionType etcd\`.
 
 ${kubeVipTable("unbuilt", "Feature")}
 

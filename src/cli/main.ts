@@ -27,6 +27,10 @@ function daemonCommand(mode: Mode, summary: string): void {
       throw new OperatorError("the daemon runs on Linux only", { fix: "Run it on the cluster's nodes." });
     const log = createLog(settings.log, process.stderr);
     for (const warning of warnings) log("warn", warning);
+    if (settings.vipSource) {
+      const { runWithFoundVip } = await import("../daemon/found-vip.ts");
+      return runWithFoundVip(settings, settings.vipSource, log, manifest.version);
+    }
     const { runDaemon } = await import("../daemon/daemon.ts");
     await runDaemon(settings, log, manifest.version);
   });

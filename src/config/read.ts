@@ -45,7 +45,7 @@ export function readSettings(inputs: Inputs): Reading {
     ? undefined
     : (merged.values["node-name"] ?? hostName(inputs, report));
 
-  const settings = vips && nodeName && !report.failed ? { vips, nodeName, ...rest } : undefined;
+  const settings = vips && nodeName && !report.failed ? { vips: [...vips], nodeName, ...rest } : undefined;
   return { settings, findings: report.findings };
 }
 

@@ -9,6 +9,7 @@ import { type Mode, type Name, SETTINGS } from "./schema.ts";
 import { resolveServices, wantsServices } from "./services.ts";
 import type { Check, Election, KubernetesElection, Settings } from "./settings.ts";
 import { fitTimers, shortestDeadline, type Timers } from "./timers.ts";
+import { resolveVipSource } from "./vip-source.ts";
 import { impliesVrrp, resolveVrrp } from "./vrrp.ts";
 
 const API_PORT = 6443;
@@ -49,6 +50,7 @@ export function resolve(
     ),
     routing: resolveRouting(merged, mode, extras.routing, report),
     ...resolveMesh(merged, { election: kind, port }, report),
+    vipSource: resolveVipSource(merged, kind, report),
     interface: values.interface,
     allowUnnumbered: values["allow-unnumbered"],
     leftoverPrefixes: extras.leftoverPrefixes,

@@ -77,6 +77,18 @@ export const SERVICES = {
     default: "false",
     help: "Have the gateway forward the ports of Services annotated kube-vip.io/forwardUPNP",
   },
+  "dhcp-limit": {
+    group: "Services",
+    type: integer("count", 0, 2000),
+    default: "250",
+    help: "The most Services that may get an address by DHCP",
+  },
+  "dhcp-any-mac": {
+    group: "Services",
+    type: boolean,
+    default: "false",
+    help: "Let kube-vip.io/hwaddr name any MAC, and so any device's lease",
+  },
   "pool-config-map": {
     group: "Services",
     type: objectName("ConfigMap"),

@@ -3,6 +3,7 @@ import { ETCD } from "./schema-etcd.ts";
 import { EXTRAS } from "./schema-extras.ts";
 import { ROUTING } from "./schema-routing.ts";
 import { SERVICES } from "./schema-services.ts";
+import { VIP_SOURCE } from "./schema-vip-source.ts";
 import { VRRP } from "./schema-vrrp.ts";
 import { boolean, choice, duration, integer, name, path, seconds, type ValueType } from "./values/basic.ts";
 import { namespace, objectName } from "./values/kubernetes.ts";
@@ -42,7 +43,7 @@ export const SCHEMA = {
   vip: {
     group: "Address",
     type: vips,
-    help: "The virtual IP: one address, or one IPv4 and one IPv6 address that move together. Required, except with --services or --balance-local",
+    help: "The virtual IP: one address, or one IPv4 and one IPv6 address that move together, or a DNS name. 0.0.0.0 and :: ask for DHCP. Required, except with --services or --balance-local",
   },
   interface: {
     group: "Address",
@@ -55,6 +56,7 @@ export const SCHEMA = {
     type: servers,
     help: "The servers' own addresses: on a WireGuard mesh those in the tunnel, and when balancing the backends",
   },
+  ...VIP_SOURCE,
   "allow-unnumbered": {
     group: "Address",
     type: boolean,

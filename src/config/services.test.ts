@@ -48,6 +48,7 @@ test("a pool is all that run needs", () => {
     role: "both",
     binds: false,
     egress: { sparesInternal: false, cleansKubeVip: false },
+    dhcp: { limit: 250, takesAnyMac: false },
     pools: [{ name: "default", ranges: [{ family: 4, first: 0xc000_0240n, last: 0xc000_024fn }] }],
     scope: {
       className: "kube-buoy/buoy",

@@ -82,6 +82,7 @@ export function resolveServices(
     },
     announceRate: values["announce-rate"],
     upnp: (values.upnp && canMap) || undefined,
+    dhcp: { limit: values["dhcp-limit"], takesAnyMac: values["dhcp-any-mac"] },
     writesStatus,
     writesVipHost: mode === "manager" && writesStatus,
   };

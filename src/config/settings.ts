@@ -10,6 +10,8 @@ import type { VrrpElection } from "./vrrp.ts";
 export interface Settings {
   /** One address, or one of each family. They move together. With `services` there may be none. */
   readonly vips: readonly Ip[];
+  /** The VIP comes from DNS or DHCP, and `vips` is empty until it has. */
+  readonly vipSource: VipSource | undefined;
   readonly services: ServiceSettings | undefined;
   /** The VIP is on a WireGuard mesh, and no election is held. */
   readonly mesh: MeshSettings | undefined;
@@ -44,6 +46,13 @@ export interface Settings {
   readonly kubeVipMetrics?: true;
   readonly log: { readonly level: LogLevel; readonly format: "auto" | "text" | "json" };
   readonly dryRun: boolean;
+}
+
+export interface VipSource {
+  readonly name: string | undefined;
+  /** With one, the addresses are leased under it. Otherwise they are the name's. */
+  readonly hostName: string | undefined;
+  readonly families: readonly Family[] | "first";
 }
 
 /** How the network learns of an address. */
@@ -121,6 +130,8 @@ export interface ServiceSettings {
   readonly lease: { readonly namespace: string | undefined; readonly name: string };
   readonly announceRate: number;
   readonly upnp?: true;
+  /** How many Services may have leases, and whether a tenant may name any MAC for one. */
+  readonly dhcp: { readonly limit: number; readonly takesAnyMac: boolean };
   readonly writesStatus: boolean;
   /** `kube-vip.io/vipHost` is kept up to date. */
   readonly writesVipHost: boolean;

@@ -4,6 +4,7 @@ import { printable } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
 import type { AddressStatus } from "../elect/status.ts";
 import { requireCapabilities } from "../linux/capabilities.ts";
+import type { Rtnetlink } from "../linux/rtnetlink.ts";
 import { serveControl } from "./control.ts";
 import { serveHttp } from "./http.ts";
 import { type Measures, renderMetrics } from "./metrics.ts";
@@ -14,6 +15,15 @@ import { refuseTwin } from "./survey.ts";
 
 /** How often to look at what no event announces: members that fell silent, and files. */
 const HOUSEKEEPING_MS = 2000;
+
+/** What runs the daemon again and again in one process, for a VIP that may change. */
+export interface Overseer {
+  readonly netlink: Rtnetlink;
+  /** Stops the daemon as a signal does. */
+  readonly restarting: Promise<void>;
+  /** Takes the daemon's own status, and gives the one to show. */
+  watch(status: () => AddressStatus[]): () => AddressStatus[];
+}
 
 function statusOf({ vip, vrrp, mesh, routed }: Parts): AddressStatus[] {
   return (vip?.elector ?? vrrp ?? mesh ?? routed)?.status() ?? [];
@@ -36,12 +46,12 @@ function metricsOf(parts: Parts, node: string, version: string): string {
 }
 
 /** Runs until SIGTERM or SIGINT. Everything that can refuse the start comes before the first change to the host. */
-export async function runDaemon(given: Settings, log: Log, version: string): Promise<void> {
+export async function runDaemon(given: Settings, log: Log, version: string, overseer?: Overseer): Promise<void> {
   let fail = (_error: unknown): void => {};
   const failed = new Promise<never>((_, reject) => {
     fail = reject;
   });
-  const parts = await assemble(given, log, fail);
+  const parts = await assemble(given, log, fail, overseer?.netlink);
   const { settings, keyFile, kubernetes, vip, vrrp, mesh, routed, balance, router, services, cluster } = parts;
   const plan = [...(vip?.plan ?? vrrp?.plan ?? routed?.plan ?? (await mesh?.plan()) ?? []), ...parts.plan];
   if (settings.dryRun) {
@@ -55,7 +65,8 @@ export async function runDaemon(given: Settings, log: Log, version: string): Pro
   tuneForIdling({ hasBulkWork: services !== undefined });
   log("info", `buoy ${version} starting`);
   for (const line of plan) log("info", line);
-  const status = (): AddressStatus[] => statusOf(parts);
+  const own = (): AddressStatus[] => statusOf(parts);
+  const status = overseer?.watch(own) ?? own;
   const control = await serveControl((request) =>
     obey(request, { elector: vip?.elector, vrrp, mesh, routed, balance, router, status, services, log }),
   );
@@ -79,6 +90,7 @@ export async function runDaemon(given: Settings, log: Log, version: string): Pro
   }, HOUSEKEEPING_MS);
   const stopping = new Promise<void>((resolve) => {
     for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => resolve());
+    void overseer?.restarting.then(resolve);
   });
   // Unhandled, SIGHUP would kill us without a hand-over, and SIGUSR1 would open Node's debugger.
   process.on("SIGHUP", () => (vrrp ? vrrp.reload() : keyFile?.reread(log)));

@@ -41,8 +41,12 @@ export interface Parts {
 }
 
 /** Makes the parts that the settings call for, and loads the code of no other. It changes nothing on the host. */
-export async function assemble(given: Settings, log: Log, onError: (error: unknown) => void): Promise<Parts> {
-  const netlink = openRtnetlink();
+export async function assemble(
+  given: Settings,
+  log: Log,
+  onError: (error: unknown) => void,
+  netlink = openRtnetlink(),
+): Promise<Parts> {
   const vrrp =
     given.election.kind === "vrrp"
       ? new (await import("./vrrp/vrrp.ts")).Vrrp(given, given.election, { netlink, log })

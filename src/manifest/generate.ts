@@ -4,6 +4,7 @@ import { READ } from "../config/kube-vip/table.ts";
 import { accept, type Parsed, quote, refuse } from "../config/report.ts";
 import { boolean, path } from "../config/values/basic.ts";
 import { namespace as label, objectName } from "../config/values/kubernetes.ts";
+import { hasVip } from "../config/vip-source.ts";
 import { makePlan, modeOf, type Plan, type Request } from "./plan.ts";
 import { rbac } from "./rbac.ts";
 import { PROGRAM, unit } from "./systemd.ts";
@@ -100,8 +101,8 @@ export function planWorkload(
   };
   const notes = [...plan.warnings];
   if (!named) notes.push(`the image is ${image}, which each node must have loaded. --image names another`);
-  const { vips, services } = plan.settings;
-  if (vips.length > 0 && services?.scope.honoursExclusion)
+  const { services } = plan.settings;
+  if (hasVip(plan.settings) && services?.scope.honoursExclusion)
     notes.push("kubeadm labels its control plane as unfit to announce Services. There, add --ignore-exclude-label");
   return { plan, options, notes };
 }

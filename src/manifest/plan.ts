@@ -1,4 +1,5 @@
 // What every generator starts from: the daemon's own reading of the settings, and the words that give it them again.
+
 import { isAbsolute, normalize } from "node:path/posix";
 import { flagsOf } from "../config/flags.ts";
 import type { Environment, Files, Flags, Inputs, Layer } from "../config/inputs.ts";
@@ -9,6 +10,7 @@ import { readSettings } from "../config/read.ts";
 import { describeFinding, type Finding, quote, Report, usageError } from "../config/report.ts";
 import { type Mode, SETTINGS } from "../config/schema.ts";
 import type { Settings } from "../config/settings.ts";
+import { hasVip } from "../config/vip-source.ts";
 import { readYamlFile } from "../config/yaml-file.ts";
 import { refuseSecrets } from "./secrets.ts";
 
@@ -168,7 +170,7 @@ export function makePlan(request: Request): Plan {
   };
   const namesPort = all.listen ?? theirs.get(READ.metrics) ?? theirs.get(READ.oldMetrics);
   if (settings.listen.length === 0) return all.listen ? plan : { ...plan, args: [...args, "--listen=off"] };
-  if (form !== "daemonset" || settings.vips.length > 0 || namesPort) return plan;
+  if (form !== "daemonset" || hasVip(settings) || namesPort) return plan;
   const listen = [`${settings.listen[0]?.host ?? ""}:${SERVICES_PORT}`];
   return makePlan({ ...request, flags: { ...request.flags, listen } });
 }

@@ -1,7 +1,9 @@
 // The static pod and the DaemonSet.
+
 import { dirname } from "node:path/posix";
 import { UsageError } from "../base/errors.ts";
 import { quote } from "../config/report.ts";
+import { hasVip } from "../config/vip-source.ts";
 import type { Plan } from "./plan.ts";
 
 export const SECRET_FOLDER = "/etc/buoy";
@@ -90,7 +92,7 @@ function literal(text: string): string {
 }
 
 export function touchesNetwork(settings: Plan["settings"]): boolean {
-  return settings.vips.length > 0 || settings.services?.role !== "allocate";
+  return hasVip(settings) || settings.services?.role !== "allocate";
 }
 
 function podSpec(plan: Plan, { name, image, inCluster, secret }: WorkloadOptions): object {
@@ -154,11 +156,11 @@ export function pod(plan: Plan, options: WorkloadOptions): object {
 }
 
 export function daemonSet(plan: Plan, options: WorkloadOptions): object {
-  const { vips, mesh, check } = plan.settings;
+  const { mesh, check } = plan.settings;
   // kube-vip's name and selector, so that applying it replaces kube-vip's.
   const name = options.name === "kube-vip" ? "kube-vip-ds" : options.name;
   const labels = labelsOf(name);
-  const isForApi = vips.length > 0 && !mesh && (check.kind === "api-server" || plan.settings.port === 6443);
+  const isForApi = hasVip(plan.settings) && !mesh && (check.kind === "api-server" || plan.settings.port === 6443);
   const nodeSelectorTerms = [{ matchExpressions: [{ key: SERVER_ROLE, operator: "Exists" }] }];
   const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } };
   return {

@@ -14,6 +14,8 @@ export type FrameFilter =
   | { readonly arpFor: readonly Ip[] }
   | "neighbour-advertisements"
   | "neighbour-discovery"
+  | "dhcp4"
+  | "dhcp6"
   | "vip-frames"
   | "service-frames";
 
@@ -77,6 +79,17 @@ export function vrrpFilter(family: 4 | 6, id: number | undefined): Buffer {
 
 function contentFilter(accept: FrameFilter): Instruction[] {
   if (accept === "all") return [ACCEPT];
+  if (accept === "dhcp4" || accept === "dhcp6") {
+    // UDP to the client's port. No server sends IP options or extension headers.
+    const [protocolAt, udpAt, port] = accept === "dhcp4" ? [9, 20, 68] : [IPV6_NEXT_HEADER_OFFSET, 40, 546];
+    return [
+      load("byte", ETHERNET_HEADER_BYTES + protocolAt),
+      ...unless("equal", 17, [DROP]),
+      load("half", ETHERNET_HEADER_BYTES + udpAt + 2),
+      ...unless("equal", port, [DROP]),
+      ACCEPT,
+    ];
+  }
   if (accept === "vip-frames" || accept === "service-frames") {
     const [ofServices, other] = accept === "vip-frames" ? [DROP, ACCEPT] : [ACCEPT, DROP];
     const kinds = [FrameKind.beacon, FrameKind.holdings, FrameKind.orders];

@@ -59,7 +59,7 @@ rules("kube-vip's ConfigMap", [
   ["families mix", { map: { "cidr-global": `fd00::/64, ${A1}/32` } }, [{ spec: REQUIRE }], ".1 ::1"],
   ["allow-share fills an address port by port", SHARED, [{}, { port: 81 }, {}, { port: 82, ns: "b" }], ".1, .1, .2, .1"],
   ["a namespace may stay out of that", { map: { ...SHARED.map, "allow-share-b": "false" } }, [{ ns: "b", asks: A1, has: [A1] }, { port: 81 }, { ns: "b", port: 82 }], ".1, .2, .3"],
-  ["DHCP is refused aloud", { map: { "cidr-global": "0.0.0.0/32" } }, [{}], "bad-pool"],
+  ["0.0.0.0/32 leaves it to DHCP", { map: { "cidr-global": "0.0.0.0/32" } }, [{}, { has: [A1] }], "to-be-leased, .1"],
   ["a bad entry spoils no other", { map: { "cidr-global": `oops,${A1}/32`, "cidr-b": "", "cidr-c": "128.0.0.0/1" } }, [{ ns: "b" }, { ns: "c" }, {}], "bad-pool, bad-pool, .1"],
 ]);
 
@@ -85,7 +85,7 @@ rules("requests", [
   ["outside the named pool", TWO, [{ asks: A9, pool: "default" }], "bad-request"],
   ["in the wrong family", BOTH, [{ asks: "fd00::5" }], "bad-request"],
   ["a node's address, and the API's VIP", { forbidden: [A1], reserved: [A2] }, [{ asks: A1 }, { asks: A2 }], "address-taken, .2"],
-  ["bad ones hold up nobody", TWO, [{ asks: "10.0.0.256" }, { asks: "127.0.0.1" }, { asks: "0.0.0.0" }, { asks: "a.example" }, {}], "bad-request, bad-request, unsupported, unsupported, .1"],
+  ["bad ones hold up nobody", TWO, [{ asks: "10.0.0.256" }, { asks: "127.0.0.1" }, { asks: "::" }, { asks: "example" }, {}], "bad-request, bad-request, bad-request, bad-request, .1"],
   ["a typing mistake costs no address", TWO, [{}, { has: [A1], asks: "10.0.0.l1" }, { has: [A9], pool: "defualt" }], ".2, .1 bad-request, .9"],
   ["only requests, where another allocates", { ...TWO, picks: false }, [{}, { asks: A2 }, { has: [A9] }], "not-allocated, .2, .9"],
   ["its own external IP is no obstacle, even when shared", {}, [{ asks: A1, spec: { externalIPs: [A1] } }, { asks: A1, port: 81, spec: { externalIPs: [A1] } }], ".1, .1"],

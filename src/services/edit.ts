@@ -19,6 +19,11 @@ export interface Edit {
   readonly condition?: { readonly type: string; readonly value: Condition | undefined };
   /** Marks the addresses as kube-vip's cloud provider does. `inSpec` takes a write of its own, outside the status. */
   readonly kubeVip?: { readonly addresses: readonly Ip[]; readonly inSpec: boolean };
+  /** The records of its DHCP leases, and kube-vip's annotations for them. */
+  readonly lease?: {
+    readonly conditions: readonly NonNullable<Edit["condition"]>[];
+    readonly annotations: Readonly<Record<string, string | undefined>>;
+  };
   readonly vipHost?: boolean;
   readonly dropsFinalizer?: boolean;
 }
@@ -82,7 +87,7 @@ function withCondition(conditions: unknown, { type, value }: NonNullable<Edit["c
 export function requestFor(service: StoredService, edit: Edit): { readonly path: string; readonly body: Fields } {
   const raw = fields(parseJson(service.json));
   const [metadata, spec, status] = [{ ...fields(raw.metadata) }, { ...fields(raw.spec) }, { ...fields(raw.status) }];
-  const annotations: Record<string, unknown> = { ...fields(metadata.annotations) };
+  const annotations: Record<string, unknown> = { ...fields(metadata.annotations), ...edit.lease?.annotations };
   if (edit.placings) {
     annotations[SERVICE_KEYS.placement] = placingsText(edit.placings);
     if (edit.vipHost) annotations[SERVICE_KEYS.vipHost] = [...edit.placings.values()][0]?.holder || undefined;
@@ -95,6 +100,7 @@ export function requestFor(service: StoredService, edit: Edit): { readonly path:
   if (edit.dropsFinalizer) metadata.finalizers = list(metadata.finalizers).filter((each) => each !== CLEANUP_FINALIZER);
   if (edit.ingress) status.loadBalancer = { ingress: edit.ingress.map((ip) => ({ ip })) };
   if (edit.condition) status.conditions = withCondition(status.conditions, edit.condition);
+  for (const each of edit.lease?.conditions ?? []) status.conditions = withCondition(status.conditions, each);
   const path = `/api/v1/namespaces/${service.namespace}/services/${service.name}${edit.kubeVip?.inSpec ? "" : "/status"}`;
   return {
     path,

@@ -19,6 +19,8 @@ export const SERVICE_KEYS = {
 } as const;
 export const CLEANUP_FINALIZER = "service.kubernetes.io/load-balancer-cleanup";
 export const CONDITION = { ready: "kube-buoy/Ready", allocated: "kube-buoy/Allocated" } as const;
+export const LEASE_CONDITIONS = { 4: "kube-buoy/DHCPv4", 6: "kube-buoy/DHCPv6" } as const;
+const OUR_CONDITIONS: readonly unknown[] = [...Object.values(CONDITION), ...Object.values(LEASE_CONDITIONS)];
 const LEASE_KEYS = { member: "kube-buoy/member", placer: "kube-buoy/placer" } as const;
 
 const name = z.string().check(z.refine((value) => Buffer.byteLength(value) <= 255));
@@ -105,7 +107,7 @@ const NO_CONDITIONS: ReadonlyMap<string, Condition> = new Map();
 export function readConditions(status: Fields): ReadonlyMap<string, Condition> {
   const ours = list(status.conditions)
     .map(fields)
-    .filter(({ type }) => type === CONDITION.ready || type === CONDITION.allocated)
+    .filter(({ type }) => OUR_CONDITIONS.includes(type))
     .map((each): [string, Condition] => [
       String(each.type),
       { status: text(each.status) ?? "", reason: text(each.reason) ?? "", message: text(each.message) ?? "" },

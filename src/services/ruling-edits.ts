@@ -1,4 +1,4 @@
-import type { Ip } from "../base/address.ts";
+import { type Ip, ip } from "../base/address.ts";
 import type { ServiceSettings } from "../config/settings.ts";
 import type { Ruling } from "../plan/services/placer.ts";
 import { poolOf } from "../plan/services/pools.ts";
@@ -55,6 +55,8 @@ export function editFor(service: StoredService, ruling: Ruling | undefined, brie
   if (service.isOtherClass) return undefined;
   // With the cloud provider gone, nobody else would let the deletion finish.
   if (service.awaitsCleanup && brief.picks) return { dropsFinalizer: true };
+  if (ruling?.problem?.id === "to-be-leased")
+    return { kubeVip: { addresses: [ip("0.0.0.0")], inSpec: brief.role === "allocate" } };
   const edit = !ruling
     ? unmarked(service, brief)
     : brief.role === "allocate"

@@ -16,6 +16,7 @@ import type { Demand, Problem, Tenure } from "../plan/services/types.ts";
 import type { Drain } from "../proto/hello.ts";
 import type { Seal } from "../proto/seal.ts";
 import { Announcer } from "./announcer.ts";
+import type { Dynamic } from "./dynamic/dynamic.ts";
 import { Extras } from "./extras/extras.ts";
 import { sceneOf } from "./extras/scene.ts";
 import { digest, Leases } from "./leases.ts";
@@ -78,6 +79,8 @@ export class Services {
   readonly #warningLog: WarningLog;
   #term: { readonly number: number; readonly work: Term } | undefined;
   #snapshot: StoredSnapshot | undefined;
+  /** Null while it is being loaded. */
+  #dynamic: Dynamic | null | undefined;
   #wanted = NO_DEMANDS;
   #drains: readonly Drain[] | undefined;
   #fail: (error: unknown) => void = () => {};
@@ -161,6 +164,7 @@ export class Services {
       await this.#leases.release(this.#standing().living.find(({ stage }) => stage === "ready")?.node, FAREWELL_MS);
     } finally {
       this.#pacer.close();
+      this.#dynamic?.close();
       ending.abort();
       await Promise.all([
         this.#mirror.stop(),
@@ -204,6 +208,7 @@ export class Services {
     this.#followDrains();
     this.#leases.review();
     this.#extras.keepHouse();
+    this.#dynamic?.review();
     this.#warningLog.tell(this.#warnings());
   }
 
@@ -252,6 +257,7 @@ export class Services {
       ...(this.#routed?.warnings ?? []),
       ...(this.#options.upnp?.warnings.slice(0, MAX_UPNP_WARNINGS) ?? []),
       ...this.#extras.warnings,
+      ...(this.#dynamic?.warnings ?? []),
     ].filter((each) => each !== undefined);
   }
 
@@ -313,7 +319,28 @@ export class Services {
     return this.#mirror.isComplete ? this.#term?.work.wakeAt : undefined;
   }
 
-  #reconcile(snapshot: StoredSnapshot): void {
+  async #loadDynamic(): Promise<void> {
+    this.#dynamic = null;
+    const { Dynamic } = await import("./dynamic/dynamic.ts");
+    const onChange = (): void => this.#pacer.soon();
+    this.#dynamic = new Dynamic({
+      ...this.#options,
+      onChange,
+      holds: (address) => this.announcer?.viewOf(address).local?.state === "holding",
+      roles: () => {
+        const rulings = this.#term?.work.rulings;
+        const places = (service: unknown): boolean => rulings?.get(service)?.addresses !== undefined;
+        return this.#leases.kubeVip ? undefined : { holderOf: this.#standing().holderOf, places };
+      },
+    });
+    onChange();
+  }
+
+  #reconcile(stored: StoredSnapshot): void {
+    if (this.#dynamic === undefined && stored.services.some(({ isDynamic }) => isDynamic))
+      this.#loadDynamic().catch(this.#fail);
+    if (this.#dynamic === null) return;
+    const snapshot = this.#dynamic?.show(stored, this.#term !== undefined) ?? stored;
     const { member, announcer } = this;
     const { services, settings, cluster, client, router } = this.#options;
     const beganAt = performance.now();
@@ -351,7 +378,9 @@ export class Services {
       this.#extras.review(sceneOf(known, announcer, () => this.#routed?.routing(snapshot, this.#overview())));
     }
     const own = this.#orders.news();
-    this.#writer.want(this.#term?.work.plan(snapshot, forbidden, own) ?? ownRecords(snapshot, own, services));
+    const writes = this.#term?.work.plan(snapshot, forbidden, own) ?? ownRecords(snapshot, own, services);
+    this.#dynamic?.review();
+    this.#writer.want(this.#dynamic?.amend(writes) ?? writes);
     const pass: Pass = {
       services: snapshot.services,
       wanted: this.#wanted,

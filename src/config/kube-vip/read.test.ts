@@ -112,7 +112,7 @@ describe("precedence", () => {
 });
 
 describe("features", () => {
-  const SWITCHES = ["vip_wireguard", "vip_ddns", "enable_node_labeling", "vip_packet"];
+  const SWITCHES = ["vip_wireguard", "enable_node_labeling", "vip_packet"];
 
   test.each(SWITCHES)("%s stops the start only when it is on", (name) => {
     expect(manager({ env: { [name]: "False" } })).toEqual(manager({}));
@@ -129,7 +129,6 @@ describe("features", () => {
     [{ env: { cp_enable: "false" } }, /^variable cp_enable: it is false/],
     [{ env: { cp_enable: "maybe" } }, /^variable cp_enable: "maybe" is neither/],
     [{ env: { address: "None" } }, /Set the variable address/],
-    [{ env: { address: "api.example.com" } }, /^variable address: a DNS name/],
     [{ env: { vip_leaseduration: "soon" } }, /^variable vip_leaseduration: /],
     [{ env: { vip_subnet: "255.255.255.0" } }, /^variable vip_subnet: .*not a prefix length/],
     [{ flags: { leaderElectionType: "etcd" } }, /^flag --leaderElectionType: the etcd election has no endpoint/],

@@ -2,7 +2,7 @@ import type { Layer } from "../inputs.ts";
 import { type Given, type Parsed, quote, type Report } from "../report.ts";
 import { boolean, integer, notSupported } from "../values/basic.ts";
 import { annotations, namespace } from "../values/kubernetes.ts";
-import { listener } from "../values/network.ts";
+import { listener, vips } from "../values/network.ts";
 import { readBalance } from "./balance.ts";
 import { reportNearMisses } from "./near-misses.ts";
 import { type KubeVipRouting, NO_ROUTING, readRouting } from "./routing.ts";
@@ -79,6 +79,9 @@ export function readKubeVip(
     listen: metrics(found, inputs, report),
   };
   for (const [{ use }, given] of found) if (use.kind === "read" && use.as) layer[use.as] = given;
+  // kube-vip's manifests carry these whatever the address is, and nothing reads them beside an IP address.
+  const address = layer.vip && vips.parse(layer.vip.text);
+  if (!hasOwnWork && !(address?.ok && address.value.wish)) layer["dns-mode"] = layer["dhcp-mode"] = undefined;
 
   if (value(READ.legacyClasses, boolean.parse) === false && inputs.env[READ.className.variable] !== "")
     layer["class-only"] = rewritten(found.get(READ.legacyClasses), "true");

@@ -30,8 +30,11 @@ const unbuilt = (note: string): Use => ({ kind: "unbuilt", note });
 
 // biome-ignore format: a table reads best with one row on a line
 export const READ = {
-  address: { variable: "address", flag: "address", key: "address", use: read("The VIP, or one of each family. Beats vip_address") },
+  address: { variable: "address", flag: "address", key: "address", use: read("The VIP, one of each family, or a DNS name. Beats vip_address") },
   oldAddress: { variable: "vip_address", flag: "vip", key: "vip", use: read("The VIP, under its older name") },
+  ddns: { variable: "vip_ddns", flag: "ddns", isSwitch: true, key: "ddns", use: as("ddns") },
+  dnsMode: { variable: "dns_mode", flag: "dnsMode", deadKey: ["dnsMode", "first"], use: as("dns-mode") },
+  dhcpMode: { variable: "dhcp_mode", flag: "dhcpMode", deadKey: ["dhcpMode", "ipv4"], use: as("dhcp-mode") },
   controlPlane: { variable: "cp_enable", flag: "controlplane", isSwitch: true, key: "enableControlPlane", use: read("False leaves only Services to serve") },
   arp: { variable: "vip_arp", flag: "arp", isSwitch: true, key: "enableARP", use: read("False stops the start, unless BGP or routing-table mode is on") },
   interface: { variable: "vip_interface", flag: "interface", key: "interface", use: as("interface") },
@@ -91,7 +94,6 @@ export const GATEWAY_MODE: KubeVipSetting = {
 
 // biome-ignore format: a table reads best with one row on a line
 const OTHER_FEATURES: readonly KubeVipSetting[] = [
-  { variable: "vip_ddns", flag: "ddns", isSwitch: true, key: "ddns", use: unbuilt("getting the VIP by DHCP (DDNS)") },
   { variable: "enable_node_labeling", flag: "enableNodeLabeling", isSwitch: true, key: "enableNodeLabeling", use: unbuilt("labelling the holder's Node") },
   { variable: "vip_packet", flag: "metal", isSwitch: true, use: unbuilt("Equinix Metal") },
 ];
@@ -138,9 +140,7 @@ const IGNORED: readonly KubeVipSetting[] = [
     ["zebra_version", "zebraVersion"],
     ["zebra_software_name", "zebraSoftwareName"],
   ]),
-  ...ignored("Only for DNS names and DHCP", [
-    ["dns_mode", "dnsMode"],
-    ["dhcp_mode", "dhcpMode"],
+  ...ignored("Needless: buoy never gives up asking a DHCP server, and says meanwhile that none answers", [
     ["dhcp_backoff_attempts", "dhcpBackoffAttempts"],
   ]),
 ];

@@ -1,7 +1,16 @@
-import { familyOf, hostPrefix, type Ip, type Mac, parseIp, parseMac, rangeOf } from "../../base/address.ts";
+import {
+  type Family,
+  familyOf,
+  hostPrefix,
+  type Ip,
+  type Mac,
+  parseIp,
+  parseMac,
+  rangeOf,
+} from "../../base/address.ts";
 import { accept, type Parsed, quote, refuse } from "../report.ts";
 import type { Settings } from "../settings.ts";
-import { integer, listOf, notSupported, type ValueType } from "./basic.ts";
+import { integer, listOf, type ValueType } from "./basic.ts";
 
 export const port = integer("port", 1, 65535);
 
@@ -15,7 +24,8 @@ const UNUSABLE: Readonly<Record<string, string>> = {
 };
 
 /** The last label starts with a letter, so that a mistyped address is not taken for a name. */
-function isHostName(text: string): boolean {
+export function isHostName(text: string): boolean {
+  if (/^(\d+\.){3}[^.]*$/.test(text)) return false;
   return text.length <= 253 && /^([a-z0-9][a-z0-9-]*\.)*[a-z][a-z0-9-]*\.?$/i.test(text);
 }
 
@@ -23,7 +33,11 @@ function parseVip(text: string): Parsed<Ip> {
   const [head = "", ...prefix] = text.split("/");
   const address = parseIp(head);
   if (address === undefined) {
-    if (isHostName(text)) return notSupported(`a DNS name as the VIP (${quote(text)})`, "Give the IP address itself.");
+    if (isHostName(text))
+      return refuse(
+        `${quote(text)} is no IP address, and cannot be a DNS name here`,
+        "Give addresses, or one name alone, with labels of at most 63 characters.",
+      );
     const fix = /^([\d.]+|\[.*\]):\d+$/.test(text)
       ? "Give the address alone, and the port with --port."
       : "Give an address such as 192.0.2.10 or 2001:db8::10.";
@@ -42,9 +56,25 @@ function parseVip(text: string): Parsed<Ip> {
 
 const addresses = listOf({ placeholder: "address", parse: parseVip });
 
-export const vips: ValueType<Settings["vips"]> = {
+/** With a `wish` there is no address yet: DNS or DHCP is to give it. */
+export type Vips = Settings["vips"] & {
+  readonly wish?: { readonly name?: string; readonly leases?: readonly Family[] };
+};
+
+function wishIn(text: string): Vips["wish"] {
+  const items = [...new Set(text.split(/[\s,]+/).filter(Boolean))];
+  const [first = ""] = items;
+  const isName = items.length === 1 && isHostName(first) && first.split(".").every(({ length }) => length < 64);
+  if (isName) return { name: first.toLowerCase() };
+  const leases = items.map((item) => (item === "0.0.0.0" ? 4 : item === "::" ? 6 : undefined));
+  return items.length > 0 && leases.every((family) => family !== undefined) ? { leases: leases.sort() } : undefined;
+}
+
+export const vips: ValueType<Vips> = {
   ...addresses,
   parse(text) {
+    const wish = wishIn(text);
+    if (wish) return accept(Object.assign([], { wish }));
     const parsed = addresses.parse(text);
     if (!parsed.ok) return parsed;
     const fix = "Give one address, or one IPv4 and one IPv6 address.";

@@ -33,6 +33,7 @@ function exampleOf({ flags }: Order): string | undefined {
   if (given === "") return undefined;
   const parsed = SCHEMA.vip.type.parse(given);
   if (!parsed.ok) throw new UsageError(`flag --vip: ${parsed.message}`, { fix: parsed.fix });
+  if (parsed.value.wish?.name) return parsed.value.wish.name;
   if (parsed.value.length === 1) return parsed.value[0];
   throw new UsageError("flag --vip: a Cluster's endpoint is one address", { fix: "Give one." });
 }

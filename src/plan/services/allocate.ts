@@ -88,8 +88,15 @@ class Allocator {
   grant(service: Service): void {
     for (const address of service.requested) {
       if (this.result.get(service)?.addresses.includes(address)) continue;
-      const problem = this.#objection(service, address);
-      this.#give(service, problem ? [] : [address], problem);
+      const isLeased = service.leased?.includes(address);
+      const isApis = isLeased && this.#around.reserved.has(address);
+      const problem =
+        this.#objection(service, address) ?? (isApis ? PROBLEMS.addressTaken(address, "the API's") : undefined);
+      this.#give(
+        service,
+        problem ? [] : [address],
+        problem && isLeased ? PROBLEMS.leaseClash(address, problem) : problem,
+      );
     }
   }
 
@@ -103,6 +110,10 @@ class Allocator {
     const pools = this.#poolsOf(service);
     if (!Array.isArray(pools)) {
       if (isNeeded) this.#give(service, [], pools);
+      return;
+    }
+    if (pools[0]?.isDhcp && addresses.length === 0 && service.requested.length === 0 && lacking.includes(4)) {
+      this.#give(service, [], PROBLEMS.toBeLeased());
       return;
     }
     const offers = pools.map((pool) => ({ free: lacking.map((family) => this.#offer(service, pool, family)) }));

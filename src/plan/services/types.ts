@@ -54,6 +54,8 @@ export interface Service {
   /** Its selector as text; empty if it has none. */
   readonly selector: string;
   readonly requested: readonly Ip[];
+  /** Those of `requested` that a DHCP server has given it. */
+  readonly leased?: readonly Ip[];
   /** MetalLB's annotations made the request, so its rules of sharing apply. */
   readonly asksMetallb: boolean;
   readonly pool: string | undefined;
@@ -115,6 +117,8 @@ export interface Pool {
   /** It passes over IPv4 addresses that end in .0 or .255. */
   readonly skipsEnds: boolean;
   readonly descending: boolean;
+  /** kube-vip's `0.0.0.0/32`: its Services are to ask a DHCP server. */
+  readonly isDhcp?: boolean;
   /** MetalLB's `serviceAllocation`. */
   readonly limits: PoolLimits | undefined;
   /** None means that every node announces it on any link. */

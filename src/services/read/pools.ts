@@ -26,12 +26,10 @@ function readRanges(name: string, entries: readonly string[]): { ranges: Range[]
     problem:
       bad === undefined
         ? undefined
-        : bad === "0.0.0.0/32"
-          ? problem("asks for DHCP, which this release does not support", "Give it a range of addresses.")
-          : problem(
-              bad === "" ? "is empty" : `holds ${quote(bad)}, which is no range of usable addresses`,
-              "Write 192.0.2.64/28, or 192.0.2.64-192.0.2.79.",
-            ),
+        : problem(
+            bad === "" ? "is empty" : `holds ${quote(bad)}, which is no range of usable addresses`,
+            "Write 192.0.2.64/28, or 192.0.2.64-192.0.2.79.",
+          ),
   };
 }
 
@@ -83,6 +81,8 @@ export function kubeVipPools(data: Labels): Pools {
   const all = ["cidr-", "range-"].flatMap((prefix) =>
     withPrefix(prefix).map(([scope, value]): Pool => {
       const name = `${prefix}${scope}`;
+      if (prefix === "cidr-" && value === "0.0.0.0/32")
+        return { ...PLAIN, name, source: "kube-vip", ranges: [], isDhcp: true, problem: undefined };
       const { ranges, problem } = readRanges(
         name,
         value.split(/[,\n]/).filter((entry) => entry.trim()),

@@ -8,6 +8,7 @@ import type { Problem, Service } from "../../plan/services/types.ts";
 import {
   CLEANUP_FINALIZER,
   type Condition,
+  LEASE_CONDITIONS,
   readConditions,
   readPlacings,
   SERVICE_KEYS,
@@ -16,6 +17,7 @@ import {
 import { readExtras, type ServiceExtras } from "./extras.ts";
 import { ips, labelsOf, nameOf, stringMap } from "./objects.ts";
 import { readUpnp } from "./upnp.ts";
+import { isWish, readWish, type Wish } from "./wish.ts";
 
 const MAX_REQUESTED = 16;
 
@@ -26,6 +28,9 @@ export interface StoredService extends Service, Omit<ServiceExtras, "caveat"> {
   readonly isOtherClass: boolean;
   /** It is being deleted, or is a LoadBalancer no more, and still has the finalizer of kube-vip's cloud provider. */
   readonly awaitsCleanup: boolean;
+  readonly wish: Wish | undefined;
+  /** It has a wish, or the record of a lease. */
+  readonly isDynamic: boolean;
   readonly version: string;
   readonly placings: ReadonlyMap<Ip, StoredPlacing>;
   /** Ours, by type. */
@@ -42,7 +47,7 @@ function metallb(annotations: Labels, name: string): string | undefined {
 }
 
 /** Both allocators copy their annotation to `spec.loadBalancerIP`, so an annotation comes first. */
-function readRequest(annotations: Labels, spec: Fields): { requested: Ip[]; fault?: Problem } {
+function readRequest(annotations: Labels, spec: Fields): { requested: Ip[]; wishes?: string[]; fault?: Problem } {
   const sources = [
     [`the annotation ${SERVICE_KEYS.kubeVipAddresses}`, text(annotations[SERVICE_KEYS.kubeVipAddresses]?.trim())],
     ["the annotation metallb.io/loadBalancerIPs", metallb(annotations, "loadBalancerIPs")],
@@ -53,13 +58,14 @@ function readRequest(annotations: Labels, spec: Fields): { requested: Ip[]; faul
   const refuse = (fault: Problem): { requested: Ip[]; fault: Problem } => ({ requested: [], fault });
   if (items.length > MAX_REQUESTED)
     return refuse(PROBLEMS.badRequest(where, `has more than ${MAX_REQUESTED} addresses`));
+  const families = familiesOf(spec, []);
   for (const item of items) {
     const address = parseIp(item);
-    if (address === "0.0.0.0" || address === "::") return refuse(PROBLEMS.unsupported("an address by DHCP"));
-    if (!address && /^[a-z0-9.-]+\.[a-z]+$/i.test(item)) return refuse(PROBLEMS.unsupported("an address by DNS name"));
+    if (address && isWish(item) && !families.includes(familyOf(address))) return refuse(PROBLEMS.wrongFamily(address));
+    if (isWish(item)) continue;
     if (!address || !isForHosts(address)) return refuse(PROBLEMS.badRequest(where, `holds ${quote(item)}`));
   }
-  return { requested: ips(items) };
+  return { requested: ips(items).filter(isForHosts), wishes: items.filter(isWish) };
 }
 
 /** These go into the guard's script, where one bad number would fail every Service's rules. */
@@ -100,7 +106,9 @@ export function readService(raw: Fields, scope: Scope): StoredService {
     isKubeVips &&
     list(metadata.finalizers).includes(CLEANUP_FINALIZER) &&
     (!isBalancer || text(metadata.deletionTimestamp) !== undefined);
-  const { requested, fault } = isBalancer ? readRequest(annotations, spec) : { requested: [] };
+  const { requested, wishes = [], fault } = isBalancer ? readRequest(annotations, spec) : { requested: [] };
+  const wish = isOurs ? readWish(wishes, annotations, familiesOf(spec, requested)) : undefined;
+  const hasLease = !isOtherClass && (conditions.has(LEASE_CONDITIONS[4]) || conditions.has(LEASE_CONDITIONS[6]));
 
   const link = text(annotations["kube-vip.io/serviceInterface"]?.trim());
   const lease = text(annotations["kube-vip.io/leaseName"]) ?? `kubevip-${name}`;
@@ -124,6 +132,8 @@ export function readService(raw: Fields, scope: Scope): StoredService {
     isLocal: spec.externalTrafficPolicy === "Local",
     selector: isOurs ? formatSelector(selectorOf(stringMap(spec.selector))) : "",
     requested,
+    wish,
+    isDynamic: wish !== undefined || hasLease,
     asksMetallb: metallb(annotations, "loadBalancerIPs") !== undefined,
     pool: metallb(annotations, "address-pool")?.slice(0, 253),
     upnp: isOurs ? readUpnp(annotations) : undefined,

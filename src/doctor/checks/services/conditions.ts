@@ -10,6 +10,7 @@ const NO_BACKEND = /^(?:NoSelector|NoReadyEndpoint)$/;
 const NO_NODE = /^(?:NoEligibleNode|NotAdvertised|EndpointsUnknown)$/;
 const NO_ROUTE = /^(?:NoRoute|OutsidePools|BadAdvertisement)$/;
 const NO_EGRESS = /^(?:NoEgress|BadEgress)$/;
+const DYNAMIC = /^(?:AwaitingLease|NoLease|LeaseAtRisk|LeaseClash|TooManyLeases|BadHostName|NameUnresolved)$/;
 const CONTESTED = /^(?:RivalController|AddressInUse|LeftToKubeVip)$/;
 
 /** The reasons that buoy gives in the conditions of Services, in its own words. */
@@ -41,7 +42,10 @@ export const checks: readonly Check[] = [
     explanation: `No pool has room for it, or it asks for something that it cannot have. ${WORDS}`,
     hides: ["service-pending", "service-ports-clash", "service-sharing-refused", "service-on-node-address"],
     find: (model) =>
-      told(model, (reason) => ![NO_BACKEND, NO_NODE, NO_ROUTE, NO_EGRESS, CONTESTED].some((each) => each.test(reason))),
+      told(
+        model,
+        (reason) => ![NO_BACKEND, NO_NODE, NO_ROUTE, NO_EGRESS, DYNAMIC, CONTESTED].some((each) => each.test(reason)),
+      ),
   },
   {
     id: "buoy-service-no-backend",
@@ -70,6 +74,13 @@ export const checks: readonly Check[] = [
     explanation: `Egress is off, an annotation is not valid, or the address is not the Service's alone. ${WORDS}`,
     hides: ["service-egress-invalid"],
     find: (model) => told(model, (reason) => NO_EGRESS.test(reason)),
+  },
+  {
+    id: "buoy-service-lease-or-name",
+    title: "buoy says that a Service's DHCP lease or DNS name is in trouble",
+    explanation: `A server is silent or refuses, a leased address clashes, or a name does not resolve. An address that the Service has may work until its lease ends. ${WORDS}`,
+    hides: ["service-pending"],
+    find: (model) => told(model, (reason) => DYNAMIC.test(reason)),
   },
   {
     id: "buoy-service-contested",

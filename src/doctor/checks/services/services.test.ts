@@ -273,6 +273,12 @@ const TWINS: [what: string, verdict: string, faulty: Data[], sound: Data[]][] = 
     [told("False", reason)],
     [told("True", "Announced")],
   ]),
+  [
+    "buoy has no lease",
+    "error buoy-service-lease-or-name",
+    [told("False", "LeaseAtRisk")],
+    [told("True", "Announced")],
+  ],
   ["buoy has a rival", "error buoy-service-contested", [told("False", "AddressInUse")], [told("True", "Announced")]],
   [
     "a request outside kube-vip's namespace",

@@ -1,5 +1,6 @@
 import { parseIp } from "../../../base/address.ts";
 import { flagsOf } from "../../../config/flags.ts";
+import { isHostName } from "../../../config/values/network.ts";
 import type { ApiAccess, Vip } from "../../model/addresses.ts";
 import type { Need } from "../../model/launches.ts";
 import { convert, isUnset, type Setting, type Stated } from "../../model/setting.ts";
@@ -62,6 +63,10 @@ function vipsOf(settings: BuoySettings, byLease: boolean, notes: Notes): Vip[] {
   const forApi = byLease || port.value === 6443 || undefined;
   return itemsOf(given).flatMap((item) => {
     const value = parseIp(item.value.replace(/\/(32|128)$/, ""));
+    if (value === "0.0.0.0" || value === "::" || isHostName(item.value)) {
+      notes.skip(item.at, "buoy's VIP comes from DNS or DHCP, which doctor does not ask.");
+      return [];
+    }
     const served = forApi && isUnset(port) ? { ...port, value: 6443 } : port;
     return value
       ? [{ ...item, value, forApi, port: served, deprecated: true, isSample: value === start.launch.sampleVip }]
