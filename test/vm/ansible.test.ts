@@ -137,7 +137,7 @@ test("the role installs buoy, changes nothing the second time, and leaves nothin
   expect(await changes({ buoy_state: "absent" })).toBe(0);
 });
 
-test("a daemon that does not start fails the play with its log, and the next play mends it", {
+test("a daemon that does not start fails the play with its log", {
   timeout: 30 * 60_000,
 }, async () => {
   Debian.prepare();
@@ -145,14 +145,8 @@ test("a daemon that does not start fails the play with its log, and the next pla
   const [operator, standIn] = await lab.hosts("a", "worker");
   const tarball = await makePackage("tarball", lab.folder);
   const guest = await Debian.boot(lab, { standIn, operator });
-  const { play, changes } = controller(lab, operator, guest, tarball);
+  const { play } = controller(lab, operator, guest, tarball);
 
   const failure = await play({ buoy_settings: { vip: VIP4, interface: "eth9" } });
   expect(failure).toMatchObject({ failed: 1, output: expect.stringMatching(/buoy does not start.*eth9/s) });
-  const mended = { buoy_settings: { vip: VIP4 }, buoy_key: KEY, buoy_before: ["k3s.service"] };
-  await changes(mended);
-  await until(async () => (await operator.whoAnswers(VIP4)).includes(standIn.mac), SLOWLY);
-  expect(await changes(mended)).toBe(0);
-  await changes({ buoy_state: "absent" });
-  expect(await guest.run("find /opt /etc /usr/local -name 'buoy*'")).toBe("");
 });

@@ -60,7 +60,8 @@ export class Debian {
     const ssh = [
       ...[`Host ${name}`, `HostName ${ipv4}`, "User root", `IdentityFile ${key}`, "BatchMode yes", "LogLevel ERROR"],
       ...["StrictHostKeyChecking no", "UserKnownHostsFile /dev/null", "ConnectTimeout 30", "ServerAliveInterval 10"],
-      ...["ControlMaster auto", `ControlPath ${folder}/ssh`, "ControlPersist 600"],
+      // A starved guest may be silent for minutes.
+      ...["ServerAliveCountMax 30", "ControlMaster auto", `ControlPath ${folder}/ssh`, "ControlPersist 600"],
     ];
     writeFileSync(sshConfig, ssh.join("\n"));
 

@@ -159,14 +159,16 @@ test("keepalived's VIP becomes the Node's InternalIP, and that of buoy's static 
   // The pod's own view: its nft reaches the kernel with the rights that it has.
   const id = (await container()).containerID.replace("containerd://", "");
   const inPod = `ctr --namespace k8s.io tasks exec --exec-id test ${id}`;
-  expect(JSON.parse(await guest.run(`${inPod} buoy status --format json`)).addresses).toMatchObject([
-    { address: VIP, holder: "s0", confirmed: true },
-  ]);
+  // Under emulation the daemon can miss the command's time limit.
+  const status = await until(() => guest.run(`${inPod} buoy status --format json`), SLOWLY);
+  expect(JSON.parse(status).addresses).toMatchObject([{ address: VIP, holder: "s0", confirmed: true }]);
   await guest.run(`${inPod} nft add table inet trial; nft delete table inet trial`);
 
   await guest.run(`rm ${MANIFEST}`);
   await waitFor("the Lease to be released", async () => (await cluster.leaseHolder()) === undefined);
   await stays(async () => !(await answers()), 1000);
+  const onHost = `ctr --namespace k8s.io run --rm --net-host --cap-add CAP_NET_ADMIN localhost/buoy:${VERSION} clean`;
+  expect(await guest.run(`${onHost} buoy clean`)).toBe("nothing of buoy's is left");
 
   await guest.writeFile(MANIFEST, JSON.stringify(KUBE_VIP_POD));
   await waitFor("kube-vip's manifest to hold the Lease", async () => (await cluster.leaseHolder()) === "s0");
