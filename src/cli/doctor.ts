@@ -94,7 +94,10 @@ async function askDaemons(book: Notebook): Promise<DaemonView | undefined> {
       statuses: (await Promise.all(vips.map((group) => group.status()))).flat(),
       routed: served?.addresses.filter(isRoutedStatus) ?? [],
       peers,
-      troubles: served?.warnings.filter(({ id }) => /^(bad-bgp|bgp-|upnp-|route-|egress-|conntrack-)/.test(id)) ?? [],
+      troubles:
+        served?.warnings.filter(({ id }) =>
+          /^(bad-bgp|bgp-|upnp-|route-|egress-|conntrack-|vlan-|mirror-|labels-)/.test(id),
+        ) ?? [],
     };
   } catch (error) {
     const why = error instanceof OperatorError ? error.message : "its socket cannot be used";

@@ -54,6 +54,7 @@ export function resolve(
     interface: values.interface,
     allowUnnumbered: values["allow-unnumbered"],
     leftoverPrefixes: extras.leftoverPrefixes,
+    nodeLabels: values["node-labels"] || undefined,
     clusterName: values["cluster-name"],
     election:
       resolveVrrp(merged, kind, report) ??

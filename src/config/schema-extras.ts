@@ -2,6 +2,7 @@ import { parseCidr, type Range } from "../base/range.ts";
 import { accept, quote, refuse } from "./report.ts";
 import type { Setting } from "./schema.ts";
 import { boolean, listOf, name } from "./values/basic.ts";
+import { vlans } from "./values/vlans.ts";
 
 const cidrs = listOf<Range>({
   placeholder: "cidr",
@@ -47,5 +48,22 @@ export const EXTRAS = {
     group: "Services",
     type: name(243),
     help: "kube-vip's instance_name, which is in the names of those tables",
+  },
+  "service-vlan": {
+    group: "Services",
+    type: vlans,
+    help: "A VLAN link that buoy may make when a Service asks with kube-vip.io/serviceVLAN, as PARENT.TAG or PARENT.TAG=SUBNET",
+  },
+  "mirror-interface": {
+    group: "Services",
+    type: name(15),
+    help: "Copy every frame of the Services' link to this one",
+  },
+  "node-labels": {
+    group: "Kubernetes",
+    type: boolean,
+    default: "false",
+    election: "kubernetes",
+    help: "Label this Node with the addresses that it has, as kube-vip does",
   },
 } as const satisfies Record<string, Setting>;

@@ -71,8 +71,11 @@ export function resolveServices(
       way,
       routesAnyAddress: mode === "manager",
       egress: values.egress,
+      vlans: values["service-vlan"]?.map(({ name }) => name),
     },
     lease,
+    vlans: values["service-vlan"],
+    mirrorTo: values["mirror-interface"],
     egress: {
       podRanges: values["egress-pod-cidr"],
       serviceRanges: values["egress-service-cidr"],

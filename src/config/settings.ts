@@ -4,6 +4,7 @@ import type { Range } from "../base/range.ts";
 import type { BgpPeer, Community } from "../proto/bgp/types.ts";
 import type { BalanceSettings } from "./balance.ts";
 import type { EtcdElection } from "./etcd.ts";
+import type { AllowedVlan } from "./values/vlans.ts";
 import type { VrrpElection } from "./vrrp.ts";
 
 /** Everything the daemon needs, checked, whichever flags, variables or file it came from. */
@@ -25,6 +26,7 @@ export interface Settings {
   /** Prefix lengths with which kube-vip may have left the VIP on the link (`vip_subnet`). */
   readonly leftoverPrefixes: readonly number[];
   readonly nodeName: string;
+  readonly nodeLabels?: true;
   readonly clusterName: string | undefined;
   readonly election: Election;
   /** The port that clients use on the VIP. Always set under the Kubernetes election. */
@@ -118,6 +120,8 @@ export interface Scope {
   /** A Service may have a route to an address outside every pool, as under kube-vip. */
   readonly routesAnyAddress: boolean;
   readonly egress?: boolean;
+  /** The names of the VLAN links that may be made. */
+  readonly vlans?: readonly string[];
 }
 
 export interface ServiceSettings {
@@ -136,6 +140,9 @@ export interface ServiceSettings {
   /** `kube-vip.io/vipHost` is kept up to date. */
   readonly writesVipHost: boolean;
   readonly egress: EgressSettings;
+  readonly vlans?: readonly AllowedVlan[];
+  /** The link that gets a copy of all traffic. */
+  readonly mirrorTo?: string;
 }
 
 export interface EgressSettings {

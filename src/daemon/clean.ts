@@ -6,6 +6,7 @@ import { openHostRoutes } from "../linux/host-routes.ts";
 import { listNftTables, runNft } from "../linux/nft.ts";
 import { openRouteTable } from "../linux/route-table.ts";
 import { BUOY_ADDRESS_PROTOCOL, openRtnetlink, type Rtnetlink } from "../linux/rtnetlink.ts";
+import { openVlans } from "../linux/vlans.ts";
 import { openWireGuard } from "../linux/wireguard.ts";
 import { openLedger } from "../linux/wireguard-ledger.ts";
 import type { Mark } from "../plan/mesh/entitlement.ts";
@@ -72,8 +73,16 @@ function routes(only?: readonly AllowedIp[]): Remnant[] {
     .map((route) => ({ what: `the route to ${route.ip}/${route.prefix}`, remove: () => table.remove(route) }));
 }
 
+function vlanLinks(): Remnant[] {
+  const vlans = openVlans();
+  const ours = vlans.links().filter(({ maker }) => maker !== undefined);
+  return ours.map((link) => ({ what: `the VLAN link ${link.name}`, remove: () => vlans.remove(link) }));
+}
+
 async function nftTables(): Promise<Remnant[]> {
-  const ours = (await listNftTables()).filter((table) => /^inet buoy_(services|egress|balance)(_\w+)?$/.test(table));
+  const ours = (await listNftTables()).filter((table) =>
+    /^(inet|netdev) buoy_(services|egress|mirror|balance)(_\w+)?$/.test(table),
+  );
   return ours.map((table) => ({
     what: `the nftables table ${table}`,
     async remove(): Promise<void> {
@@ -98,5 +107,5 @@ export async function findRemnants(served: Served): Promise<{ remnants: Remnant[
   if (isPartial) return { remnants: [...entries, ...routes(entriesFor(served))], isPartial };
   const noted = { what: `the notes in routing table ${LEDGER_TABLE}`, remove: () => ledger.keep([], () => true) };
   const marked = [...addresses(netlink), ...routes(), ...(notes.length > 0 ? [noted] : []), ...(await nftTables())];
-  return { remnants: [...entries, ...marked], isPartial };
+  return { remnants: [...entries, ...marked, ...vlanLinks()], isPartial };
 }

@@ -25,8 +25,9 @@ export interface Overseer {
   watch(status: () => AddressStatus[]): () => AddressStatus[];
 }
 
-function statusOf({ vip, vrrp, mesh, routed }: Parts): AddressStatus[] {
-  return (vip?.elector ?? vrrp ?? mesh ?? routed)?.status() ?? [];
+function statusOf({ vip, vrrp, mesh, routed, labels }: Parts): AddressStatus[] {
+  const statuses = (vip?.elector ?? vrrp ?? mesh ?? routed)?.status() ?? [];
+  return labels ? statuses.map((each) => ({ ...each, warnings: [...each.warnings, ...labels.warnings] })) : statuses;
 }
 
 function metricsOf(parts: Parts, node: string, version: string): string {
@@ -112,6 +113,7 @@ export async function runDaemon(given: Settings, log: Log, version: string, over
       mesh?.run(stopping),
       routed?.run(stopping),
       services?.run(stopping),
+      parts.labels?.run(stopping, { vips: status, scene: () => services?.scene }),
       stopping.then(() => vip?.elector.send({ kind: "stop" })),
     ]);
     await Promise.race([running, failed]);

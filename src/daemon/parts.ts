@@ -11,6 +11,7 @@ import { Kubernetes } from "./kubernetes.ts";
 import { limited } from "./logger.ts";
 import type { Mesh, MeshTools } from "./mesh.ts";
 import { fitToTunnels } from "./mesh-settings.ts";
+import type { NodeLabels } from "./node-labels.ts";
 import type { RoutedVip } from "./routed-vip.ts";
 import { describePeers, describeServices } from "./survey.ts";
 import { Vip } from "./vip.ts";
@@ -33,6 +34,7 @@ export interface Parts {
   readonly balance: Balance | undefined;
   readonly router: Router | undefined;
   readonly services: Services | undefined;
+  readonly labels: NodeLabels | undefined;
   readonly kubeVipMetrics: KubeVipMetrics | undefined;
   /** What the Services and the router will do. */
   readonly plan: readonly string[];
@@ -95,6 +97,10 @@ export async function assemble(
           services: settings.services?.lease.name,
         })
       : undefined;
+  const labels =
+    settings.nodeLabels &&
+    kubernetes &&
+    new (await import("./node-labels.ts")).NodeLabels(settings, kubernetes.client, log);
   const services =
     settings.services && kubernetes && election.kind === "kubernetes"
       ? new (await import("../services/services.ts")).Services({
@@ -109,6 +115,7 @@ export async function assemble(
           seal: keyFile?.newSeal(),
           log: limited(log, SERVICE_LINES, settings.log.level),
           cluster,
+          labels,
           upnp:
             settings.services.upnp &&
             new (await import("../services/upnp.ts")).Upnp(limited(log, SERVICE_LINES, settings.log.level)),
@@ -143,6 +150,7 @@ export async function assemble(
     balance,
     router,
     services,
+    labels,
     kubeVipMetrics,
     plan,
     cluster,

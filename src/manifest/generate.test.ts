@@ -55,6 +55,13 @@ describe("doctor finds the VIP, and nothing else,", () => {
     expect(await diagnoseFiles(files)).toMatchObject({ vips: [vip], findings: [], notChecked: [] });
   });
 
+  test.each(["egress", "node-labels"])("and would notice that %s lacks its right", async (flag) => {
+    const [plain, asked] = [{ flags: { vip, pool } }, { flags: { vip, pool, [flag]: "true" } }];
+    const lacks = (rights: Asked) =>
+      findingsIn({ "a.yaml": textOf("daemonset", asked), "b.yaml": textOf("rbac", rights) }, "rbac-lacks-verb");
+    expect([(await lacks(plain)).length, (await lacks(asked)).length]).toEqual([1, 0]);
+  });
+
   test("and would notice a right that is missing", async () => {
     const files = {
       "daemonset.yaml": textOf("daemonset", { flags: { vip, pool } }),
@@ -257,6 +264,10 @@ describe("rights", () => {
   test("cover pods only with egress", () => {
     expect(grants({ flags: { pool: "192.0.2.64/27", egress: "true" } })).toContain("* pods list,watch");
     expect(grants({ flags: { pool: "192.0.2.64/27" } })).not.toContain("* pods list,watch");
+  });
+
+  test("cover patching nodes with labels", () => {
+    expect(grants({ flags: { vip, "node-labels": "true" } })).toContain("* nodes list,watch,patch");
   });
 
   test("for a VIP are one Lease, and the nodes", () => {

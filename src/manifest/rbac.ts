@@ -34,10 +34,13 @@ function rule(group: string, resources: readonly string[], verbs: readonly strin
   return { apiGroups: [group], resources, resourceNames: names, verbs };
 }
 
-function grantsOf({ election, vips, vipSource, services }: Settings, { namespace, peerSecrets }: RbacOptions): Grant[] {
+function grantsOf(
+  { election, vips, vipSource, services, nodeLabels }: Settings,
+  { namespace, peerSecrets }: RbacOptions,
+): Grant[] {
   if (election.kind !== "kubernetes") return [];
   const home = election.leaseNamespace ?? namespace;
-  const grants: Grant[] = [[undefined, rule("", ["nodes"], WATCH)]];
+  const grants: Grant[] = [[undefined, rule("", ["nodes"], nodeLabels ? [...WATCH, "patch"] : WATCH)]];
   if (vips.length > 0 || vipSource) {
     // By name, so that it cannot take the scheduler's Lease. RBAC cannot limit a create by name.
     grants.push([home, rule(LEASES, ["leases"], ["get", ...WATCH, "update"], [election.leaseName])]);

@@ -213,6 +213,7 @@ const PLACER = z.object({
     way: z.optional(WAY),
     routesAnyAddress: z.optional(z.boolean()),
     egress: z.optional(z.boolean()),
+    vlans: z.optional(z.array(z.string())),
   }),
   living: z.array(CARD),
   reaches: z.optional(z.record(z.string(), REACH)),

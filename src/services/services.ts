@@ -17,7 +17,7 @@ import type { Drain } from "../proto/hello.ts";
 import type { Seal } from "../proto/seal.ts";
 import { Announcer } from "./announcer.ts";
 import type { Dynamic } from "./dynamic/dynamic.ts";
-import { Extras } from "./extras/extras.ts";
+import { Extras, type Scene } from "./extras/extras.ts";
 import { sceneOf } from "./extras/scene.ts";
 import { digest, Leases } from "./leases.ts";
 import { linkMember, type Member, RoutedMember } from "./member.ts";
@@ -58,6 +58,7 @@ export interface ServicesOptions {
   cluster(): string | undefined;
   onDrains(drains: readonly Drain[]): void;
   readonly upnp?: Upnp;
+  readonly labels?: { readonly warnings: readonly Problem[] };
   onPass?(pass: Pass): void;
 }
 
@@ -139,6 +140,10 @@ export class Services {
   /** `namespace/name` of the placer's Lease. */
   get group(): string {
     return this.#leases.key;
+  }
+
+  get scene(): Scene | undefined {
+    return this.#extras.scene;
   }
 
   /** Resolves after `stopping` does, once the addresses and the Lease are handed over. */
@@ -258,6 +263,7 @@ export class Services {
       ...(this.#options.upnp?.warnings.slice(0, MAX_UPNP_WARNINGS) ?? []),
       ...this.#extras.warnings,
       ...(this.#dynamic?.warnings ?? []),
+      ...(this.#options.labels?.warnings ?? []),
     ].filter((each) => each !== undefined);
   }
 
@@ -314,6 +320,8 @@ export class Services {
     this.#followLease();
     this.#followDrains();
     if (this.#mirror.isComplete && this.#leases.kubeVip !== null) this.#reconcile(this.#mirror.snapshot());
+    // Addresses move on the link also while a list is awaited.
+    else if (this.scene) this.#extras.review(this.scene);
     else this.#routed?.heedDrains();
     this.#leases.review();
     return this.#mirror.isComplete ? this.#term?.work.wakeAt : undefined;

@@ -15,7 +15,7 @@ metadata:
 {{- $home := get $settings "lease-namespace" | default (first (initial $lease)) | default .Release.Namespace }}
 
 {{- /* Each is a namespace or "*", a group, resources, verbs, and perhaps names. */}}
-{{- $grants := list (list "*" "" "nodes" "list watch") }}
+{{- $grants := list (list "*" "" "nodes" (ternary "list watch patch" "list watch" (eq (get $settings "node-labels" | toString | lower) "true"))) }}
 {{- if $settings.vip }}
 {{- $grants = append $grants (list $home $leases "leases" "get list watch update" (list (last $lease))) }}
 {{- $grants = append $grants (list $home $leases "leases" "create") }}

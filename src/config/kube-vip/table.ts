@@ -73,6 +73,8 @@ export const READ = {
   noStatus: { variable: "disable_service_updates", flag: "disableServiceUpdates", isSwitch: true, use: read("True leaves each Service's status and vipHost alone. buoy still writes its own annotation") },
   oldUpnp: { variable: "enableUPNP", use: as("upnp") },
   upnp: { variable: "enable_upnp", use: as("upnp") },
+  nodeLabels: { variable: "enable_node_labeling", flag: "enableNodeLabeling", isSwitch: true, key: "enableNodeLabeling", use: as("node-labels") },
+  mirror: { variable: "mirror_dest_interface", flag: "mirrorDestInterface", key: "mirrorDestInterface", use: as("mirror-interface") },
   egressPods: { variable: "egress_podcidr", key: "egressPodCidr", use: as("egress-pod-cidr") },
   egressServices: { variable: "egress_servicecidr", key: "egressServiceCidr", use: as("egress-service-cidr") },
   egressInternal: { variable: "egress_enableinternalsnat", use: as("egress-spare-internal") },
@@ -94,7 +96,6 @@ export const GATEWAY_MODE: KubeVipSetting = {
 
 // biome-ignore format: a table reads best with one row on a line
 const OTHER_FEATURES: readonly KubeVipSetting[] = [
-  { variable: "enable_node_labeling", flag: "enableNodeLabeling", isSwitch: true, key: "enableNodeLabeling", use: unbuilt("labelling the holder's Node") },
   { variable: "vip_packet", flag: "metal", isSwitch: true, use: unbuilt("Equinix Metal") },
 ];
 
@@ -127,7 +128,6 @@ const IGNORED: readonly KubeVipSetting[] = [
       ["enable_service_security", "onlyAllowTrafficServicePorts", "switch"],
     ],
   ),
-  ...ignored("Only for mirroring", [["mirror_dest_interface", "mirrorDestInterface"]]),
   ...ignored("Needless: buoy always uses nftables, and paces its own work", [
     ["egress_withnftables", "egressWithNftables", "switch"],
     [undefined, "debounceTime"],

@@ -13,7 +13,7 @@ const REFUSALS: Readonly<Record<Refusal, (demand: Demand) => readonly [why: stri
   "network-unavailable": () => ["the condition NetworkUnavailable", "Mend the CNI on those nodes."],
   "not-selected": () => ["no L2Advertisement that selects it", "Widen the advertisement's nodeSelectors."],
   "no-pod": ({ only = [] }) => [
-    `none of its pods, which the Local policy needs and which are on ${listed(only)}`,
+    `none of its pods, which the Local policy or egress needs and which are on ${listed(only)}`,
     "Run buoy on the pods' nodes, or set externalTrafficPolicy to Cluster.",
   ],
   "no-link": ({ link, adverts = [] }) => [

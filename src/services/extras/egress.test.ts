@@ -70,7 +70,11 @@ test("no annotation puts a word of its own into the table", () => {
   const value = fc.array(item, { maxLength: 2 }).map((items) => items.join());
   const names = fc.constantFrom("destination-ports", "allowed-networks", "denied-networks", "detect-api-server");
   const words = (more) => new Set(egressTable(plan([applicant(more)], [pod()]), 9).match(/[^\s\d.,/-]+/g));
-  const known = words({ "destination-ports": "tcp:1,sctp:1", "allowed-networks": "1.0.0.0/8" });
+  const known = words({
+    "destination-ports": "tcp:1,sctp:1",
+    "allowed-networks": "1.0.0.0/8",
+    "denied-networks": "::/0",
+  });
   const holds = (more) => !wishOf(more) || [...words(more)].every((word) => known.has(word));
   fc.assert(fc.property(fc.dictionary(names, value, { maxKeys: 2 }), holds), QUICK);
 });

@@ -107,7 +107,8 @@ export class Egress implements Extra {
   #applicants({ snapshot, wanted, card, holds, routersOf }: Scene, podRanges: readonly Range[]): Applicant[] {
     const { services, client } = this.#tools;
     const setting = { pools: snapshot.pools.all, neighbours: services.scope.routesAnyAddress ? [card] : [], routersOf };
-    let internal: readonly Range[] | undefined;
+    // Each is as long as the cluster has Services, so the rules share them.
+    const lists = new Map<string, readonly Range[]>();
     return snapshot.services.flatMap((service) => {
       const { egress: wish, key, namespace, podSelector: selector } = service;
       if (!wish || !selector) return [];
@@ -116,23 +117,30 @@ export class Egress implements Extra {
         if (!demand || !holds(demand) || client.certified.has(address)) return [];
         if (egressObjection(address, demand, setting) || routersOf(demand).some((node) => node !== card.node))
           return [];
-        internal ??= [
-          ...podRanges,
-          ...(services.egress.serviceRanges ??
-            snapshot.services.flatMap(({ clusterIps }) => clusterIps.map((ip) => subnet(ip)))),
-        ];
-        const api = wish.sparesApi ? snapshot.services.find((each) => each.key === "default/kubernetes") : undefined;
-        const apis = wish.sparesApi ? ips([process.env.KUBERNETES_SERVICE_HOST, ...(api?.clusterIps ?? [])]) : [];
-        const sparesInternal = !wish.rewritesInternal || services.egress.sparesInternal;
-        const spared = [...(sparesInternal ? internal : []), ...apis.map((ip) => subnet(ip))];
+        const [internal, api] = [!wish.rewritesInternal || services.egress.sparesInternal, wish.sparesApi];
+        const spared = lists.get(`${internal} ${api}`) ?? this.#spared(snapshot, internal && podRanges, api);
+        lists.set(`${internal} ${api}`, spared);
         return [{ service: key, namespace, selector, address, wish, spared }];
       });
     });
   }
 
+  /** The cluster's own networks if `podRanges` are given, and perhaps the API's addresses. */
+  #spared({ services }: Scene["snapshot"], podRanges: readonly Range[] | false, sparesApi: boolean): Range[] {
+    const { serviceRanges } = this.#tools.services.egress;
+    const hosts = (addresses: readonly Ip[]): Range[] => addresses.map((ip) => subnet(ip));
+    const api = services.find(({ key }) => key === "default/kubernetes")?.clusterIps ?? [];
+    return [
+      ...(podRanges || []),
+      ...(podRanges ? (serviceRanges ?? hosts(services.flatMap(({ clusterIps }) => clusterIps))) : []),
+      ...(sparesApi ? hosts(ips([process.env.KUBERNETES_SERVICE_HOST, ...api])) : []),
+    ];
+  }
+
   *#remarksOn({ snapshot, card }: Scene, podRanges: readonly Range[]): Iterable<Problem> {
+    const byKey = new Map(snapshot.services.flatMap((each) => (each.egress ? [[each.key, each]] : [])));
     for (const { service: key, address, senders, leaving } of this.#rules) {
-      const service = snapshot.services.find((each) => each.key === key);
+      const service = byKey.get(key);
       const nodes = service ? podNodes(service, address, snapshot) : [];
       const others = nodes.filter((node) => node !== card.node && node !== "");
       if (others.length > 0)

@@ -10,6 +10,9 @@ import type { Card } from "../../proto/beacon.ts";
 import type { StoredSnapshot } from "../mirror.ts";
 import type { FeatureStatus } from "../status.ts";
 
+/** Of each feature. Tenants can cause any number, and the placer's go onto its Lease. */
+const MAX_WARNINGS = 8;
+
 export interface ExtraTools {
   readonly settings: Settings;
   readonly services: ServiceSettings;
@@ -57,10 +60,22 @@ const ENTRIES: readonly Entry[] = [
     isUsed: (_, { services }) => services.some(({ flushesConntrack }) => flushesConntrack),
     load: async () => (await import("./flush.ts")).Flush,
   },
+  {
+    name: "vlan",
+    isUsed: ({ vlans }) => vlans !== undefined,
+    load: async () => (await import("./vlan-links.ts")).VlanLinks,
+  },
+  {
+    name: "mirror",
+    isUsed: ({ mirrorTo }) => mirrorTo !== undefined,
+    load: async () => (await import("./mirroring.ts")).Mirroring,
+  },
 ];
 
 /** A fault in one of them is a warning, and touches neither the others nor any address. */
 export class Extras {
+  /** As last reviewed. */
+  scene: Scene | undefined;
   readonly #tools: ExtraTools;
   readonly #asked = new Set<string>();
   readonly #running = new Map<string, Extra>();
@@ -72,7 +87,8 @@ export class Extras {
   }
 
   get warnings(): Problem[] {
-    return [...this.#faults.values(), ...[...this.#running.values()].flatMap(({ warnings }) => warnings)];
+    const own = [...this.#running.values()].flatMap(({ warnings }) => warnings.slice(0, MAX_WARNINGS));
+    return [...this.#faults.values(), ...own];
   }
 
   get status(): FeatureStatus[] {
@@ -86,6 +102,7 @@ export class Extras {
 
   review(scene: Scene): void {
     if (this.#closing) return;
+    this.scene = scene;
     for (const entry of ENTRIES)
       if (!this.#asked.has(entry.name) && entry.isUsed(this.#tools.services, scene.snapshot)) this.#load(entry);
     for (const [name, extra] of this.#running) {

@@ -1,7 +1,7 @@
-import { release } from "node:os";
 import type { Ip } from "../../base/address.ts";
 import { type Fields, fields, list, text } from "../../kube/json.ts";
 import { openHostRoutes } from "../../linux/host-routes.ts";
+import { isKernelAtLeast } from "../../linux/kernel.ts";
 import type { LocalPod, Sender } from "../../plan/services/egress/rules.ts";
 import type { Problem } from "../../plan/services/types.ts";
 import { ips, labelsOf } from "../read/objects.ts";
@@ -11,9 +11,8 @@ import type { ExtraTools } from "./extras.ts";
 /** kube-vip's role may list pods and not watch them. */
 const LIST_EVERY_MS = 1900;
 
-const [MAJOR = 0, MINOR = 0] = release().split(".").map(Number);
 /** Before Linux 5.5, the postrouting hook does not know by which link a packet came. */
-const KNOWS_INPUT = MAJOR > 5 || (MAJOR === 5 && MINOR >= 5);
+const KNOWS_INPUT = isKernelAtLeast(5, 5);
 
 /** Only the kubelet writes a pod's status, whereas a tenant may write EndpointSlices and annotations. */
 export function readPod(raw: Fields): LocalPod | undefined {

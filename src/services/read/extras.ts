@@ -1,6 +1,8 @@
 // What a Service asks for beside an address.
 import { type Labels, type Selector, selectorOf } from "../../base/selector.ts";
+import { quote } from "../../config/report.ts";
 import type { Scope } from "../../config/settings.ts";
+import { parseVlan } from "../../config/values/vlans.ts";
 import { type EgressWish, noEgress, readEgress } from "../../plan/services/egress/wish.ts";
 import type { Problem } from "../../plan/services/types.ts";
 
@@ -17,6 +19,8 @@ export interface ServiceExtras {
   /** Those of `EGRESS_NOTES` that it has. */
   readonly egressNotes?: Labels;
   readonly flushesConntrack?: true;
+  /** The allowed VLAN link that it asks for. */
+  readonly vlan?: string;
   readonly caveat?: Problem;
 }
 
@@ -30,6 +34,22 @@ function egressOf(annotations: Labels, selector: Labels, scope: Scope): ServiceE
   if (Object.keys(selector).length === 0)
     return { caveat: noEgress("it has no selector", "Select its pods: endpoints written by hand are not trusted.") };
   return reading.wish ? { egress: reading.wish, podSelector: selectorOf(selector) } : { caveat: reading.problem };
+}
+
+/** `link` is set even beside a fault, so that an address which the Service has already is not announced on another. */
+export function readVlan(annotations: Labels, scope: Scope): { link?: string; vlan?: string; fault?: Problem } {
+  const asked = annotations["kube-vip.io/serviceVLAN"]?.trim().slice(0, 127);
+  if (!asked) return {};
+  const refuse = (why: string, fix: string): { link: string; fault: Problem } => ({
+    link: asked,
+    fault: { id: "vlan-refused", message: `it asks for the VLAN link ${quote(asked)}, ${why}`, fix },
+  });
+  if (!parseVlan(asked))
+    return refuse("which is not PARENT.TAG in at most 15 characters", "Write it as eth0.100, with a tag below 4095.");
+  if (scope.way !== "link") return refuse("but its address is routed", "Remove kube-vip.io/serviceVLAN.");
+  if (!scope.vlans?.includes(asked))
+    return refuse("which buoy may not make", `Start buoy with --service-vlan ${asked} (BUOY_SERVICE_VLAN).`);
+  return { link: asked, vlan: asked };
 }
 
 export function readExtras(annotations: Labels, selector: Labels, scope: Scope): ServiceExtras {

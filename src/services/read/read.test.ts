@@ -24,7 +24,7 @@ test.each<[Draft, object]>([
   [{}, { key: "a/s0", selector: "app=web", ports: [{ protocol: "TCP", port: 80 }], kubeVipLease: "a/kubevip-s0" }],
   [{ notes: { "kube-vip.io/leaseName": "b/lock" } }, { kubeVipLease: "b/lock" }],
   [{ notes: { "kube-vip.io/serviceInterface": "auto" } }, { link: undefined }],
-  [{ notes: { "kube-vip.io/serviceVLAN": "eth0.5" } }, { fault: { id: "unsupported" } }],
+  [{ notes: { "kube-vip.io/serviceVLAN": "eth0.5" } }, { fault: { id: "vlan-refused" }, vlan: undefined }],
   [{ notes: { "kube-vip.io/egress": "true" } }, { fault: undefined, caveat: { id: "no-egress" } }],
   [
     { asks: Array.from({ length: 17 }, (_, n) => `10.0.0.${n + 1}`).join() },

@@ -14,7 +14,7 @@ import {
   SERVICE_KEYS,
   type StoredPlacing,
 } from "../records.ts";
-import { readExtras, type ServiceExtras } from "./extras.ts";
+import { readExtras, readVlan, type ServiceExtras } from "./extras.ts";
 import { ips, labelsOf, nameOf, stringMap } from "./objects.ts";
 import { readUpnp } from "./upnp.ts";
 import { isWish, readWish, type Wish } from "./wish.ts";
@@ -111,6 +111,7 @@ export function readService(raw: Fields, scope: Scope): StoredService {
   const hasLease = !isOtherClass && (conditions.has(LEASE_CONDITIONS[4]) || conditions.has(LEASE_CONDITIONS[6]));
 
   const link = text(annotations["kube-vip.io/serviceInterface"]?.trim());
+  const vlan = isOurs ? readVlan(annotations, scope) : {};
   const lease = text(annotations["kube-vip.io/leaseName"]) ?? `kubevip-${name}`;
   const isWritable = isOurs || awaitsCleanup || conditions.size > 0 || SERVICE_KEYS.placement in annotations;
   return {
@@ -138,9 +139,9 @@ export function readService(raw: Fields, scope: Scope): StoredService {
     pool: metallb(annotations, "address-pool")?.slice(0, 253),
     upnp: isOurs ? readUpnp(annotations) : undefined,
     sharingKey: metallb(annotations, "allow-shared-ip"),
-    link: link === "auto" ? undefined : link?.slice(0, 127),
-    fault:
-      fault ?? (annotations["kube-vip.io/serviceVLAN"] ? PROBLEMS.unsupported("a VLAN link of its own") : undefined),
+    link: vlan.link ?? (link === "auto" ? undefined : link?.slice(0, 127)),
+    vlan: vlan.vlan,
+    fault: fault ?? vlan.fault,
     caveat: undefined,
     ...(isOurs && readExtras(annotations, stringMap(spec.selector), scope)),
     clusterIps: ips(list(spec.clusterIPs)),

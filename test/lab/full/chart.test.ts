@@ -38,6 +38,7 @@ test.each<[object, RegExp]>([
 
 test.each<[Record<string, unknown>, string[]?, object?]>([
   [{ pool: ["192.0.2.64/28", "b=192.0.2.96/28"], "cluster-name": "$(HOME)'\"{{x}}" }],
+  [{ pool: ["192.0.2.64/28"], egress: true, "node-labels": true }],
   [{ vip: "192.0.2.10", services: false, "lease-name": "vip/lock" }],
   [{ vip: "192.0.2.10", services: false, election: "link", port: 443 }],
   [{ vip: "192.0.2.10", services: false, servers: ["192.0.2.1"], port: 6443 }],

@@ -1,4 +1,5 @@
 // Egress and the flushing of conntrack, with kube-proxy, pods and a server outside the cluster.
+// It needs Debian's package conntrack.
 import { expect, test } from "vitest";
 import { EGRESS, leavesAs, outside, POD_CIDRS, seenAs, tablesOf } from "../egress-stories.ts";
 import { doctor } from "../lib/doctor.ts";
@@ -10,7 +11,7 @@ import { POOLS } from "../services-stories.ts";
 const open = sharedStage();
 const FLAGS = [...POOLS, "--egress", "--egress-pod-cidr", POD_CIDRS];
 const MAIL = { app: "mail" };
-const flows = async (host: Host, filter: string) => (await host.attempt(`conntrack -L ${filter}`)).stdout;
+const flows = (host: Host, filter: string) => host.run(`conntrack -L ${filter}`);
 
 test("under kube-vip's settings and rights, egress follows the pod and its annotations, and leaves nothing", async () => {
   const stage = await open();

@@ -118,6 +118,8 @@ export function serviceNeeds(launch: Launch, { role, scope, lease }: ServiceSett
     [true, { ...watch, resource: "nodes", namespace: "*", purpose: "to know the nodes and their addresses" }],
     [true, { ...watch, group: "coordination.k8s.io", resource: "leases", verbs: ["get", "list", "watch", "create", "update"], namespace: lease.namespace ?? launch.namespace, purpose: "to agree on the Services' addresses" }],
     [role !== "allocate", { ...optional, group: "discovery.k8s.io", resource: "endpointslices", otherwise: { group: "", resource: "endpoints" }, purpose: "to find a Service's pods" }],
+    // Under kube-vip's settings egress is on whether or not any Service wants it.
+    [role !== "allocate" && scope.egress === true && !scope.routesAnyAddress, { ...optional, resource: "pods", verbs: ["list"], purpose: "to find the pods that get egress" }],
     [role !== "allocate", { ...metallb, resource: "l2advertisements", purpose: "to keep to MetalLB's advertisements" }],
     [role !== "allocate", { ...bgp, resource: "bgppeers", purpose: "to open the sessions of MetalLB's BGPPeers" }],
     [role !== "allocate", { ...bgp, resource: "bgpadvertisements", purpose: "to know which pools those peers are sent" }],

@@ -93,12 +93,14 @@ function needsOf(settings: BuoySettings, elects: boolean): Need[] {
   const lease = leaseNeed(namespace, "to elect the VIP's holder");
   const purpose = "to find other API servers when its own is down";
   const nodes = { group: "", resource: "nodes", verbs: ["list", "watch"], namespace: "*", purpose, isVital: false };
+  const labels = settings.isOn("node-labels") ? [{ ...nodes, verbs: ["patch"], purpose: "to label its Node" }] : [];
   return elects
     ? [
         { ...lease, verbs: [...lease.verbs, "list", "watch"], isVital: settings.isOn("strict"), forElection: true },
         nodes,
+        ...labels,
       ]
-    : [nodes];
+    : [nodes, ...labels];
 }
 
 function noteStart(start: BuoyStart, notes: Notes): void {

@@ -1,6 +1,6 @@
 // From this node's pods to the translations that it makes, as an nftables script and as a judge of tracked flows.
-import { familyOf, type Ip } from "../../../base/address.ts";
-import { contains, formatRange, type Range } from "../../../base/range.ts";
+import { type Family, familyOf, type Ip } from "../../../base/address.ts";
+import { formatRange, ipToNumber, type Range } from "../../../base/range.ts";
 import { type Labels, matches, type Selector } from "../../../base/selector.ts";
 import type { Flow } from "../../../proto/conntrack.ts";
 import { type EgressPort, type EgressWish, PROTOCOL_NUMBERS } from "./wish.ts";
@@ -63,30 +63,37 @@ export function planRules(
   });
 }
 
-function chainOf({ address, wish, spared }: Rule, index: number): string[] {
-  const family = familyOf(address);
-  const ip = family === 4 ? "ip" : "ip6";
-  const set = (name: string, ranges: readonly Range[]): string => {
+/** Declares each list once for each family, however many rules have it. */
+class NetworkSets {
+  readonly lines: string[] = [];
+  readonly #names = { 4: new Map<readonly Range[], string>(), 6: new Map<readonly Range[], string>() };
+
+  of(ranges: readonly Range[], family: Family): string {
+    const known = this.#names[family].get(ranges);
+    if (known) return known;
+    const name = `networks${this.lines.length}`;
     const elements = ranges.filter((each) => each.family === family).map(formatRange);
     const filled = elements.length > 0 ? ` elements = { ${[...new Set(elements)].join(", ")} };` : "";
-    return `  set ${name}${index} { type ipv${family}_addr; flags interval; auto-merge;${filled} }`;
-  };
+    this.lines.push(`  set ${name} { type ipv${family}_addr; flags interval; auto-merge;${filled} }`);
+    this.#names[family].set(ranges, `@${name}`);
+    return `@${name}`;
+  }
+}
+
+function chainOf({ address, wish, spared }: Rule, index: number, sets: NetworkSets): string[] {
+  const family = familyOf(address);
+  const ip = family === 4 ? "ip" : "ip6";
   const ports = [...new Set(wish.destinationPorts.map(({ protocol, port }) => `${protocol} . ${port}`))];
   const conditions = [
     `meta nfproto ipv${family}`,
-    ...(wish.allowed.length > 0 ? [`${ip} daddr @allowed${index}`] : []),
+    ...(wish.allowed.length > 0 ? [`${ip} daddr ${sets.of(wish.allowed, family)}`] : []),
     ...(ports.length > 0 ? [`meta l4proto . th dport { ${ports.join(", ")} }`] : []),
   ];
-  return [
-    set("spared", [...spared, ...wish.denied]),
-    set("allowed", wish.allowed),
-    `  chain service${index} {`,
-    `    ${ip} daddr @spared${index} return`,
-    // kube-proxy has already put an endpoint in place of a Service's address.
-    `    ct original ${ip} daddr @spared${index} return`,
-    `    ${conditions.join(" ")} snat ${ip} to ${address}`,
-    "  }",
-  ];
+  // kube-proxy has already put an endpoint in place of a Service's address, so the original destination counts too.
+  const exceptions = [spared, wish.denied]
+    .filter((ranges) => ranges.length > 0)
+    .flatMap((ranges) => [ip, `ct original ${ip}`].map((of) => `    ${of} daddr ${sets.of(ranges, family)} return`));
+  return [`  chain service${index} {`, ...exceptions, `    ${conditions.join(" ")} snat ${ip} to ${address}`, "  }"];
 }
 
 /**
@@ -109,7 +116,9 @@ export function egressTable(all: readonly Rule[], lifeSeconds: number): string |
     }),
   );
   const hook = "    type nat hook postrouting priority 90; policy accept;";
-  return [...living, ...rules.flatMap(chainOf), "  chain postrouting {", hook, ...jumps, "  }"].join("\n");
+  const sets = new NetworkSets();
+  const chains = rules.flatMap((rule, index) => chainOf(rule, index, sets));
+  return [...living, ...sets.lines, ...chains, "  chain postrouting {", hook, ...jumps, "  }"].join("\n");
 }
 
 const isAmong = (ports: readonly EgressPort[], protocol: number, number: number | undefined): boolean =>
@@ -117,11 +126,14 @@ const isAmong = (ports: readonly EgressPort[], protocol: number, number: number 
 
 /** What the rule's chain does to a flow's first packet. */
 function translates({ wish, spared }: Rule, { protocol, original, reply }: Flow): boolean {
-  const isSpared = (range: Range): boolean => contains(range, original.destination) || contains(range, reply.source);
+  // Parsed once, since there is a range for each cluster IP.
+  const [family, asked, reached] = [familyOf(reply.source), ipToNumber(original.destination), ipToNumber(reply.source)];
+  const has = (range: Range, n: bigint): boolean => range.family === family && range.first <= n && n <= range.last;
+  const isSpared = (range: Range): boolean => has(range, asked) || has(range, reached);
   return (
     !spared.some(isSpared) &&
     !wish.denied.some(isSpared) &&
-    (wish.allowed.length === 0 || wish.allowed.some((range) => contains(range, reply.source))) &&
+    (wish.allowed.length === 0 || wish.allowed.some((range) => has(range, reached))) &&
     isAmong(wish.destinationPorts, protocol, reply.sourcePort)
   );
 }
