@@ -154,7 +154,8 @@ export function hear(client: Client, answer: Answer, now: number, fits: (address
   return begin({ lease: next, hint: undefined, isBorrowed, trouble: undefined });
 }
 
-/** Only a lease that a server has confirmed to this identity is given back. */
-export function farewell({ lease }: Client, random: number): Ask | undefined {
-  return lease?.server && { kind: "release", xid: random, address: lease.address, server: lease.server, elapsedMs: 0 };
+/** Gives back what a server has confirmed to this identity, or may be confirming just now. */
+export function farewell({ lease, phase, offer }: Client, random: number): Ask | undefined {
+  const { address, server } = (phase === "requesting" ? offer : lease) ?? {};
+  return server && { kind: "release", xid: random, address, server, elapsedMs: 0 };
 }

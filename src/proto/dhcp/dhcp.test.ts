@@ -153,6 +153,12 @@ describe("the client", () => {
     expect(steps.at(-1).client).toMatchObject({ lease: { address: A }, trouble: { kind: "expired" } });
   });
 
+  test("what it has requested is given back too, and nothing before that", () => {
+    expect(farewell(fresh(), 1)).toBeUndefined();
+    for (const client of [told(fresh(), answer("offer")), bound()])
+      expect(farewell(client, 1)).toMatchObject({ kind: "release", address: A, server: SERVER });
+  });
+
   test("a record that looks ended is asked about first", () => {
     const stale = fresh({ lease: { ...bound().lease, renewAt: -3, rebindAt: -2, endsAt: -1 } });
     expect(told(stale, answer("ack")).lease.endsAt).toBe(800_000);

@@ -128,7 +128,10 @@ export function admit(all: readonly StoredService[], policy: Policy): Map<Stored
       if (!address) return { mac };
       return { mac, address, inherited: family === 4 ? { mac: claimed, clientId } : { clientId: clientId ?? "" } };
     };
-    const entries = leasedFamilies(service).map((family) => [family, { ...(stored[family] ?? first(family)), name }]);
+    const entries = leasedFamilies(service).map((family) => {
+      const stays = service.fault !== undefined || stored[family]?.link === service.link;
+      return [family, { ...((stays && stored[family]) || { ...first(family), link: service.link }), name }];
+    });
     return { records: Object.fromEntries(entries), problem };
   }
 

@@ -78,6 +78,7 @@ test.each<[string, Draft[], string]>([
   ["it waits, and takes nothing from a pool", [dhcp({}, { has: [A1] })], "awaiting-lease"],
   ["its lease is granted", [dhcp({}, recorded({ address: A2 }))], A2],
   ["trouble costs no address", [dhcp({}, { has: [A2], ...recorded({ address: A2, trouble: { kind: "silent", detail: "" } }) })], `${A2} lease-at-risk`],
+  ["naming another link does", [dhcp({ serviceInterface: "eth9" }, { has: [A2], ...recorded({ address: A2 }) })], "awaiting-lease"],
   ["an ended lease does", [dhcp({}, { has: [A2], ...recorded({ trouble: { kind: "expired", detail: A2 } }) })], "no-lease"],
   ["so does asking for DHCP no more", [{ has: [A2], ...recorded({ address: A2 }) }], ""],
   ["a typing mistake does not", [{ asks: "0.0.0", has: [A2], ...recorded({ address: A2 }) }], `${A2} bad-request`],

@@ -42,7 +42,9 @@ interface Subject {
   readonly admission: Admission | undefined;
 }
 
-const keyOf = ({ uid }: StoredService, family: Family): string => `${uid} ${family}`;
+/** On another link it is another lease. */
+const keyOf = (service: StoredService, family: Family): string =>
+  `${service.uid} ${family} ${recordsOf(service)[family]?.link ?? ""}`;
 
 function askingOf(service: StoredService): Asking | undefined {
   const { wish, families, ingress, requested, isOurs, fault } = service;
@@ -122,10 +124,10 @@ export class Dynamic {
     const roles = this.#options.roles();
     const leases = new Map<string, Duty>();
     for (const { stored, shown } of services.role === "allocate" || this.#obstacle ? [] : this.#subjects) {
-      const named = stored.link ?? this.#links.get(stored.namespace) ?? this.#links.get("global");
-      const link = named ?? services.link ?? settings.interface;
+      const named = this.#links.get(stored.namespace) ?? this.#links.get("global");
       for (const family of leasedFamilies(stored)) {
         const record = recordsOf(stored)[family];
+        const link = record?.link ?? named ?? services.link ?? settings.interface;
         const holder = record?.address && roles?.holderOf(record.address)?.holder;
         const isOurs = holder ? holder === settings.nodeName : roles?.places(shown);
         if (record) leases.set(keyOf(stored, family), { family, record, link, isOurs: isOurs ?? false });
@@ -163,7 +165,9 @@ export class Dynamic {
     if (!places && !FAMILIES.some(newsOf)) return undefined;
     const [v4, v6] = FAMILIES.map((family) => {
       const news = this.#keeper.news(keyOf(stored, family));
-      return base[family] && { ...(news ?? base[family]), name: base[family].name };
+      return (
+        base[family] && { ...(news && news.link === base[family].link ? news : base[family]), name: base[family].name }
+      );
     });
     const after = { 4: v4, 6: v6 };
     const conditions = FAMILIES.flatMap((family) => {

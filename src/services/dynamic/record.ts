@@ -21,6 +21,8 @@ const RECORD = z.object({
   ends: time,
   mac,
   name: z.optional(z.string().check(z.regex(/^[a-z0-9-]{1,63}$/))),
+  /** The link that the Service named, on which the lease is given back whatever it names by then. */
+  link: z.optional(short),
   /** kube-vip's identity for it, for as long as the server honours that. */
   inherited: z.optional(z.object({ mac: z.optional(mac), clientId: z.optional(z.string().check(z.regex(CLIENT_ID))) })),
   server: z.optional(z.object({ id: short, via: mac })),

@@ -204,6 +204,46 @@ test("a Service follows its name, keeps the address while DNS is down, and can r
   await stage.says("shop", "AddressTaken");
 });
 
+test("the placer renews a lease that has no holder, also after a restart; another link gives it back", async () => {
+  const stage = await open();
+  const server = await serverOn(stage).start({ more: HASTY });
+  const [a] = stage.nodes;
+  await stage.form([], [a]);
+  const [address] = await stage.expose("idle", asking("0.0.0.0", {}, { policy: "Local" }));
+  await renewed(server, address);
+  await stage.daemon(a).stop();
+  await stage.form([], [a]);
+  await renewed(server, address);
+  expect(await recordOf(stage, "idle")).not.toHaveProperty("trouble");
+  expect(server.count("DHCPOFFER", address)).toBe(1);
+
+  await stage.api.patch(service("idle"), { metadata: asking("0.0.0.0", { serviceInterface: "eth9" }) });
+  expect((await stage.says("idle", "NoLease")).message).toContain("no Ethernet link named eth9");
+  await leased(server, []);
+});
+
+test("Services are served before the VIP's name resolves, and after it changes", async () => {
+  const stage = await open();
+  const pointing = (address: string) => ({ more: [...HASTY, `--host-record=api.${DOMAIN},${address}`] });
+  const server = await serverOn(stage).start({ more: HASTY });
+  const hosts = stage.nodes.slice(0, 2);
+  await server.serve(...hosts);
+  await stage.form(["--vip", `api.${DOMAIN}`, "--check", "none"], hosts);
+  const [address] = await stage.expose("shop", asking("0.0.0.0"));
+  for (const vip of ["198.18.0.90", "198.18.0.91"]) {
+    await server.start(pointing(vip));
+    for (const host of hosts)
+      await eventually(async () =>
+        expect((await stage.status(host)).addresses).toMatchObject([{ address: vip, confirmed: true }, { address }]),
+      );
+    await stage.holder(vip, hosts);
+    await stage.holder(address, hosts);
+  }
+  await renewed(server, address);
+  expect(server.count("DHCPRELEASE", address)).toBe(0);
+  await has(stage, "shop", [address]);
+});
+
 test("200 Services keep their leases when a node dies, and give them all back", { timeout: 400_000 }, async () => {
   const stage = await open();
   const server = await serverOn(stage).start({ ranges: ["198.18.0.20,198.18.0.99", "198.18.0.101,198.18.0.250"] });
