@@ -126,6 +126,10 @@ test("a lease is released when it is wanted no more, and not when it moves; news
     keeper.want(new Map(), isPlacer);
     expect(desk.release).toHaveBeenCalledTimes(isPlacer ? 2 : 1);
   }
+  want({ address: A2 });
+  want({ address: A2 }, false);
+  keeper.want(new Map(), false);
+  expect(desk.release).toHaveBeenCalledTimes(3);
 });
 
 test.each([

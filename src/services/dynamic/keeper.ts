@@ -20,6 +20,9 @@ interface Kept {
   isNews: boolean;
 }
 
+/** Longer than it takes to find a new holder or placer. */
+const LATELY_MS = 60_000;
+
 type Desk = Pick<DhcpDesk, "add" | "drop" | "release">;
 
 /** The name is the placer's to change. */
@@ -45,6 +48,7 @@ export class Keeper {
   readonly #holds: (address: Ip) => boolean;
   readonly #onChange: () => void;
   readonly #kept = new Map<string, Kept>();
+  readonly #leftAt = new Map<string, number>();
   #before: ReadonlyMap<string, Duty> = new Map();
 
   constructor(desk: Desk, holds: (address: Ip) => boolean, onChange: () => void) {
@@ -53,10 +57,15 @@ export class Keeper {
     this.#onChange = onChange;
   }
 
-  /** A lease that is no longer among these is given back: by the placer too, since its holder may have just died. */
+  /**
+   * A lease that is no longer among these is given back. The placer does that too, and so does a node that had it
+   * lately, since nobody may have it just now.
+   */
   want(leases: ReadonlyMap<string, Duty>, isPlacer: boolean): void {
-    for (const [key, duty] of isPlacer ? this.#before : [])
-      if (!leases.has(key) && !this.#kept.has(key)) this.#take(key, duty);
+    const now = performance.now();
+    for (const [key, at] of this.#leftAt) if (now - at > LATELY_MS) this.#leftAt.delete(key);
+    for (const [key, duty] of this.#before)
+      if (!leases.has(key) && !this.#kept.has(key) && (isPlacer || this.#leftAt.has(key))) this.#take(key, duty);
     this.#before = leases;
     for (const [key, kept] of this.#kept) {
       const duty = leases.get(key)?.isOurs ? leases.get(key) : undefined;
@@ -66,6 +75,8 @@ export class Keeper {
       // Without news of our own, a record that differs is another node's news.
       if (isShown || (duty && kept.isNews)) continue;
       this.#kept.delete(key);
+      if (leases.has(key)) this.#leftAt.set(key, now);
+      else this.#leftAt.delete(key);
       if (leases.has(key) || !mayRelease(kept.record)) this.#desk.drop(kept.errand);
       else this.#desk.release(kept.errand);
     }
