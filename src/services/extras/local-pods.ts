@@ -69,6 +69,11 @@ export class LocalPods {
     const pods = [...source.items.values()].filter((each) => each !== undefined);
     const lives = new Set(pods.map(({ life }) => life));
     for (const life of this.#links.keys()) if (!lives.has(life)) this.#links.delete(life);
+    // Now, while the news is fresh: this node may take the address much later, with the API away.
+    for (const pod of pods.filter(({ life, addresses }) => addresses.length > 0 && !this.#links.has(life))) {
+      this.#links.set(pod.life, new Map());
+      for (const ip of pod.addresses) this.locate(pod, ip);
+    }
     return pods;
   }
 
