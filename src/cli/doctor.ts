@@ -96,7 +96,7 @@ async function askDaemons(book: Notebook): Promise<DaemonView | undefined> {
       peers,
       troubles:
         served?.warnings.filter(({ id }) =>
-          /^(bad-bgp|bgp-|upnp-|route-|egress-|conntrack-|vlan-|mirror-|labels-)/.test(id),
+          /^(bad-bgp|bgp-|upnp-|tunnel-|route-|egress-|conntrack-|vlan-|mirror-|labels-)/.test(id),
         ) ?? [],
     };
   } catch (error) {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseIp } from "../base/address.ts";
 import { OperatorError, UsageError } from "../base/errors.ts";
-import type { AddressStatus } from "../elect/status.ts";
+import { type AddressStatus, noOrdersThroughGateway } from "../elect/status.ts";
 import { listed } from "../plan/services/problems.ts";
 import type { ServicesStatus } from "../services/status.ts";
 import { findGroups, type Group, type GroupOptions } from "./groups.ts";
@@ -28,6 +28,7 @@ export async function move(text: string, options: GroupOptions & { readonly to?:
   }
   const { group, status } = found;
   if (status.mesh) throw noOrdersOnMesh(status);
+  if (status.decidedBy === "gateway") throw noOrdersThroughGateway();
   if (status.vrrp)
     throw new UsageError(`${address} is under VRRP, where priorities decide the holder`, {
       fix: "To move it off a node, run buoy drain there. To choose the holder, raise its priority.",

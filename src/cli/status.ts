@@ -9,6 +9,7 @@ const DECIDERS: Readonly<Record<AddressStatus["decidedBy"], string>> = {
   link: "hellos on the link",
   lease: "the Lease alone",
   vrrp: "VRRP",
+  gateway: "the Lease, whose holder has the tunnel to the gateway",
   mesh: "this host's checks of the servers",
   bgp: "each node's check of itself, and BGP",
   table: "each node's check of itself, and its routing table",

@@ -1,5 +1,6 @@
 import { balancesLocally } from "./balance.ts";
 import { reportStrayArguments } from "./flags.ts";
+import { withGateway } from "./gateway.ts";
 import type { Inputs, Layer } from "./inputs.ts";
 import { NO_EXTRAS, readKubeVip } from "./kube-vip/read.ts";
 import { fileLayer, flagLayer, variableLayer } from "./layers.ts";
@@ -33,7 +34,12 @@ export function readSettings(inputs: Inputs): Reading {
   const hasOwnWay = own.some((layer) => layer.announce ?? layer["bgp-peer"] ?? layer.servers);
   const kubeVip = inputs.mode === "manager" ? readKubeVip(inputs, { hasOwnWork, hasOwnWay }, report) : undefined;
   const merged = merge([...own, kubeVip?.layer ?? {}], inputs.mode, report);
-  const rest = resolve(merged, inputs.mode, kubeVip?.extras ?? NO_EXTRAS, report);
+  const rest = withGateway(
+    resolve(merged, inputs.mode, kubeVip?.extras ?? NO_EXTRAS, report),
+    kubeVip?.gateway,
+    merged,
+    report,
+  );
 
   const vips =
     merged.values.vip ?? (wantsServices(merged) || readsKeepalived(merged) || balancesLocally(merged) ? [] : undefined);

@@ -18,6 +18,8 @@ export interface Settings {
   readonly mesh: MeshSettings | undefined;
   /** What `mesh` becomes if the VIP's link turns out to be WireGuard's. */
   readonly meshOnTunnel: MeshSettings | undefined;
+  /** kube-vip's WireGuard mode: every address is reached through a tunnel that a Secret describes. */
+  readonly gateway?: true;
   readonly routing: RoutingSettings;
   readonly balance?: BalanceSettings;
   readonly interface: string | undefined;

@@ -2,6 +2,7 @@
 import { isWireGuard } from "../announce/mesh-tunnel.ts";
 import type { Ip } from "../base/address.ts";
 import { OperatorError } from "../base/errors.ts";
+import { GatewayLinks } from "../linux/gateway.ts";
 import { openHostRoutes } from "../linux/host-routes.ts";
 import { listNftTables, runNft } from "../linux/nft.ts";
 import { openRouteTable } from "../linux/route-table.ts";
@@ -16,6 +17,7 @@ import { LEDGER_TABLE, type Note } from "../proto/rtnetlink-host-route.ts";
 import { RT_TABLE_MAIN } from "../proto/rtnetlink-route.ts";
 import type { AllowedIp } from "../proto/wireguard.ts";
 import { askDaemon, findDaemons } from "./control.ts";
+import { tunnelRemnants } from "./gateway/remnants.ts";
 
 export interface Remnant {
   readonly what: string;
@@ -107,5 +109,6 @@ export async function findRemnants(served: Served): Promise<{ remnants: Remnant[
   if (isPartial) return { remnants: [...entries, ...routes(entriesFor(served))], isPartial };
   const noted = { what: `the notes in routing table ${LEDGER_TABLE}`, remove: () => ledger.keep([], () => true) };
   const marked = [...addresses(netlink), ...routes(), ...(notes.length > 0 ? [noted] : []), ...(await nftTables())];
+  for await (const remnant of tunnelRemnants(new GatewayLinks())) marked.push(remnant);
   return { remnants: [...entries, ...marked, ...vlanLinks()], isPartial };
 }

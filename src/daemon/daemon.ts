@@ -25,8 +25,8 @@ export interface Overseer {
   watch(status: () => AddressStatus[]): () => AddressStatus[];
 }
 
-function statusOf({ vip, vrrp, mesh, routed, labels }: Parts): AddressStatus[] {
-  const statuses = (vip?.elector ?? vrrp ?? mesh ?? routed)?.status() ?? [];
+function statusOf({ vip, vrrp, mesh, routed, gateway, labels }: Parts): AddressStatus[] {
+  const statuses = (vip?.elector ?? vrrp ?? mesh ?? routed ?? gateway)?.status() ?? [];
   return labels ? statuses.map((each) => ({ ...each, warnings: [...each.warnings, ...labels.warnings] })) : statuses;
 }
 
@@ -37,7 +37,7 @@ function metricsOf(parts: Parts, node: string, version: string): string {
     version,
     node,
     addresses: mesh?.relayed ?? statusOf(parts),
-    ...((vip ?? vrrp ?? mesh ?? routed)?.narrator.counts ?? { acquired: 0, lost: [] }),
+    ...((vip ?? vrrp ?? mesh ?? routed ?? parts.gateway)?.narrator.counts ?? { acquired: 0, lost: [] }),
     tallies: [vip?.elector.wire.tally, vrrp?.tally, announcer?.wire.tally].filter((tally) => tally !== undefined),
     requests: kubernetes?.client.stats.requests ?? {},
     peers: router?.peers,
@@ -59,7 +59,7 @@ export async function runDaemon(given: Settings, log: Log, version: string, over
     process.stdout.write(`${[...plan.map(printable), "dry run: nothing was changed"].join("\n")}\n`);
     return;
   }
-  if (vip || vrrp || mesh || router || balance) requireCapabilities();
+  if (vip || vrrp || mesh || router || balance || parts.gateway) requireCapabilities();
   await refuseTwin(settings);
   await balance?.refuseTwin();
 
@@ -69,13 +69,24 @@ export async function runDaemon(given: Settings, log: Log, version: string, over
   const own = (): AddressStatus[] => statusOf(parts);
   const status = overseer?.watch(own) ?? own;
   const control = await serveControl((request) =>
-    obey(request, { elector: vip?.elector, vrrp, mesh, routed, balance, router, status, services, log }),
+    obey(request, {
+      gateway: parts.gateway,
+      elector: vip?.elector,
+      vrrp,
+      mesh,
+      routed,
+      balance,
+      router,
+      status,
+      services,
+      log,
+    }),
   );
   const metrics = (): string =>
     metricsOf(parts, settings.nodeName, version) + (balance?.metrics() ?? "") + (parts.etcd?.metrics() ?? "");
   const servers = settings.listen.map((where) => serveHttp(where, { log, status, metrics }));
   const ownAddresses = (): readonly Ip[] =>
-    vip?.elector.link.own ?? mesh?.own ?? routed?.own ?? services?.member?.host.own ?? [];
+    vip?.elector.link.own ?? mesh?.own ?? routed?.own ?? parts.gateway?.own ?? services?.member?.host.own ?? [];
   let keptAt = performance.now();
   const housekeeping = setInterval(() => {
     // A replacement may have been started while we were frozen.
@@ -112,6 +123,7 @@ export async function runDaemon(given: Settings, log: Log, version: string, over
       vrrp?.run(stopping),
       mesh?.run(stopping),
       routed?.run(stopping),
+      parts.gateway?.run(stopping),
       services?.run(stopping),
       parts.labels?.run(stopping, { vips: status, scene: () => services?.scene }),
       stopping.then(() => vip?.elector.send({ kind: "stop" })),

@@ -3,16 +3,18 @@ import { parseIp } from "../base/address.ts";
 import { UsageError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import type { Elector } from "../elect/elector.ts";
-import type { AddressStatus } from "../elect/status.ts";
+import { type AddressStatus, noOrdersThroughGateway } from "../elect/status.ts";
 import type { Services } from "../services/services.ts";
 import type { Balance } from "./balance.ts";
 import type { Answer, ControlRequest } from "./control.ts";
+import type { Gateway } from "./gateway/gateway.ts";
 import type { Mesh } from "./mesh.ts";
 import type { RoutedVip } from "./routed-vip.ts";
 import type { Vrrp } from "./vrrp/vrrp.ts";
 
 interface Staff {
   readonly vrrp?: Vrrp;
+  readonly gateway?: Gateway;
   readonly elector: Elector | undefined;
   readonly mesh: Mesh | undefined;
   readonly routed: RoutedVip | undefined;
@@ -26,21 +28,22 @@ interface Staff {
 /** Carries out a request from the local socket. An OperatorError goes back to whoever asked. */
 export function obey(
   request: ControlRequest,
-  { elector, vrrp, mesh, routed, balance, router, services, log, status }: Staff,
+  { elector, vrrp, gateway, mesh, routed, balance, router, services, log, status }: Staff,
 ): Answer {
   const answer = (more: Omit<Answer, "addresses"> = {}): Answer => ({ addresses: status(), ...more });
   const moving = (orders: ReadonlyMap<string, { readonly holder: string }> | undefined): Answer =>
     answer({ moves: Array.from(orders ?? [], ([address, { holder }]) => ({ address, to: holder })) });
+  if (gateway && request.command !== "status" && request.command !== "services") throw noOrdersThroughGateway();
   switch (request.command) {
     case "status":
       return answer({
-        group: services?.member && services.group,
+        group: gateway?.group ?? (services?.member && services.group),
         peers: router?.peers,
         balanced: balance?.status(),
         yields: mesh?.yields,
       });
     case "services":
-      return answer({ services: services?.status() });
+      return answer({ services: gateway?.services() ?? services?.status() });
     case "move":
       log("info", `asked to move the address to ${request.to || "the successor"}`);
       elector?.send({ kind: "move", to: request.to });

@@ -5,6 +5,7 @@ import { openRtnetlink } from "../linux/rtnetlink.ts";
 import type { Services } from "../services/services.ts";
 import type { Balance } from "./balance.ts";
 import type { Etcd } from "./etcd.ts";
+import type { Gateway } from "./gateway/gateway.ts";
 import { KeyFile } from "./key-file.ts";
 import type { KubeVipMetrics } from "./kube-vip-metrics.ts";
 import { Kubernetes } from "./kubernetes.ts";
@@ -32,6 +33,8 @@ export interface Parts {
   readonly routed: RoutedVip | undefined;
   readonly vrrp: Vrrp | undefined;
   readonly balance: Balance | undefined;
+  /** It stands in for all the parts that announce, and for `services`. */
+  readonly gateway: Gateway | undefined;
   readonly router: Router | undefined;
   readonly services: Services | undefined;
   readonly labels: NodeLabels | undefined;
@@ -53,9 +56,10 @@ export async function assemble(
     given.election.kind === "vrrp"
       ? new (await import("./vrrp/vrrp.ts")).Vrrp(given, given.election, { netlink, log })
       : undefined;
-  const { settings, tunnels } = vrrp
-    ? { settings: { ...given, vips: vrrp.vips }, tunnels: { vip: undefined, services: undefined } }
-    : fitToTunnels(given, netlink, log);
+  const { settings, tunnels } =
+    vrrp || given.gateway
+      ? { settings: { ...given, vips: vrrp?.vips ?? given.vips }, tunnels: { vip: undefined, services: undefined } }
+      : fitToTunnels(given, netlink, log);
   const { election, routing, vips } = settings;
   const sendsNoFrames = settings.mesh && (!settings.services || tunnels.services);
   const keyFile = settings.keyFile === undefined || sendsNoFrames ? undefined : new KeyFile(settings.keyFile);
@@ -70,7 +74,11 @@ export async function assemble(
     settings.balance &&
     new (await import("./balance.ts")).Balance(settings, settings.balance, { netlink, kubernetes, log, onError });
   const forwarded = balance && (() => balance.balancer.clients());
-  const way = vips.length === 0 || mesh || vrrp ? undefined : routing.way;
+  const gateway =
+    settings.gateway && kubernetes && election.kind === "kubernetes"
+      ? new (await import("./gateway/gateway.ts")).Gateway(settings, election, { netlink, kubernetes, log })
+      : undefined;
+  const way = vips.length === 0 || gateway || mesh || vrrp ? undefined : routing.way;
   const etcd =
     way === "link" && election.kind === "etcd" ? new (await import("./etcd.ts")).Etcd(settings, election) : undefined;
   const vip =
@@ -78,7 +86,7 @@ export async function assemble(
       ? new Vip(settings, { netlink, kubernetes, seal: keyFile?.newSeal(), log, forwarded, etcd: etcd?.driver })
       : undefined;
 
-  const announces = settings.services !== undefined && settings.services.role !== "allocate";
+  const announces = !gateway && settings.services !== undefined && settings.services.role !== "allocate";
   const isRouted = way === "bgp" || way === "table";
   const parts = [...(isRouted ? (["vip"] as const) : []), ...(announces ? (["services"] as const) : [])];
   const router =
@@ -94,7 +102,7 @@ export async function assemble(
     settings.kubeVipMetrics && settings.listen.length > 0
       ? new (await import("./kube-vip-metrics.ts")).KubeVipMetrics({
           vip: vips.length > 0 && "leaseName" in election ? election.leaseName : undefined,
-          services: settings.services?.lease.name,
+          services: gateway ? undefined : settings.services?.lease.name,
         })
       : undefined;
   const labels =
@@ -102,7 +110,7 @@ export async function assemble(
     kubernetes &&
     new (await import("./node-labels.ts")).NodeLabels(settings, kubernetes.client, log);
   const services =
-    settings.services && kubernetes && election.kind === "kubernetes"
+    settings.services && !gateway && kubernetes && election.kind === "kubernetes"
       ? new (await import("../services/services.ts")).Services({
           settings,
           services: settings.services,
@@ -125,7 +133,7 @@ export async function assemble(
       : undefined;
   const plan = [
     ...(etcd?.plan ?? []),
-    ...describeServices(settings, netlink),
+    ...(gateway?.plan ?? describeServices(settings, netlink)),
     ...describePeers(routing),
     ...(balance?.plan ?? []),
   ];
@@ -148,6 +156,7 @@ export async function assemble(
     mesh,
     routed,
     balance,
+    gateway,
     router,
     services,
     labels,

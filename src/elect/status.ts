@@ -1,4 +1,5 @@
 import type { Ip } from "../base/address.ts";
+import { UsageError } from "../base/errors.ts";
 import type { Settings } from "../config/settings.ts";
 import { type Explanation, explain } from "../plan/ownership/explain.ts";
 import type { Report } from "../plan/ownership/report.ts";
@@ -19,8 +20,8 @@ export interface AddressStatus {
   readonly successor: string | null;
   /** Whether the holder has the Lease; null under the link election. */
   readonly confirmed: boolean | null;
-  /** `link`: hellos and the witness. `lease`: the Lease alone. `mesh`: this host's own checks. `bgp` and `table`: each node for itself. */
-  readonly decidedBy: "link" | "lease" | "mesh" | "bgp" | "table" | "vrrp";
+  /** `link`: hellos and the witness. `lease`: the Lease alone. `mesh`: this host's own checks. `bgp` and `table`: each node for itself. `gateway`: the Lease, for a tunnel. */
+  readonly decidedBy: "link" | "lease" | "mesh" | "bgp" | "table" | "vrrp" | "gateway";
   readonly claim: number | null;
   readonly members: readonly MemberStatus[];
   readonly drained: readonly string[];
@@ -56,6 +57,11 @@ export interface MemberStatus {
   readonly well: boolean;
   readonly drained: boolean;
   readonly preference: number;
+}
+
+export function noOrdersThroughGateway(): UsageError {
+  const fix = "To move its tunnels off a node, restart buoy there.";
+  return new UsageError("kube-vip's WireGuard mode has no planned moves", { fix });
 }
 
 function notShared(holder: string): Partial<AddressStatus> {

@@ -6,7 +6,7 @@ const MAX_COMPLAINT = 300;
 /** A service's PATH often lacks these. */
 const SBIN = "/usr/local/sbin:/usr/sbin:/sbin";
 
-const environment = (): NodeJS.ProcessEnv => ({ PATH: [process.env.PATH, SBIN].filter(Boolean).join(":") });
+export const environment = (): NodeJS.ProcessEnv => ({ PATH: [process.env.PATH, SBIN].filter(Boolean).join(":") });
 
 /** Each as `FAMILY NAME`. None where nft is not installed. */
 export function listNftTables(): Promise<string[]> {

@@ -10,7 +10,12 @@ export function socketOf(link: string): string {
 }
 
 /** One request to a userspace WireGuard. Its reply has the keys, so it is read only into buffers that are wiped. */
-export function askSocket(path: string, request: string, action: string): Promise<readonly Peer[]> {
+export function askSocket(
+  path: string,
+  request: string,
+  action: string,
+  look?: (reply: Buffer) => void,
+): Promise<readonly Peer[]> {
   return new Promise((resolve, reject) => {
     const chunk = Buffer.allocUnsafeSlow(LIMITS.chunkBytes);
     let reply = Buffer.allocUnsafeSlow(LIMITS.chunkBytes);
@@ -42,6 +47,7 @@ export function askSocket(path: string, request: string, action: string): Promis
     }
 
     function finish(): void {
+      look?.(reply.subarray(0, length));
       const result = decodeReply(reply.subarray(0, length));
       if (!result.ok) fail(`does not answer as WireGuard does (${result.drop})`);
       else if (result.packet.errno !== 0) fail(`refused with errno ${result.packet.errno}`);

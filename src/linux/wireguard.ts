@@ -11,7 +11,7 @@ import {
   takePeers,
 } from "../proto/wireguard.ts";
 import { allowText, forgetText, GET_DEVICE } from "../proto/wireguard-text.ts";
-import { createNetlinkClient } from "./netlink-client.ts";
+import { createNetlinkClient, type NetlinkClient } from "./netlink-client.ts";
 import { fromKernel } from "./netlink-socket.ts";
 import { askSocket, socketOf } from "./wireguard-socket.ts";
 
@@ -26,15 +26,17 @@ export interface WireGuard {
   close(): void;
 }
 
-const NETLINK_GENERIC = 16;
+export const NETLINK_GENERIC = 16;
+
+/** Asked each time, since the number changes when the module is loaded again. */
+export function wireGuardFamily(client: NetlinkClient): number {
+  const read = (bodies: Iterable<Buffer>): number[] => Array.from(bodies, (body) => fromKernel(decodeFamily(body)));
+  return client.query(familyRequest(), { action: "find the kernel's WireGuard" }, read)[0] ?? 0;
+}
 
 export function openWireGuard(): WireGuard {
   const client = createNetlinkClient(NETLINK_GENERIC);
-  // Asked each time, since the number changes when the module is loaded again.
-  const family = (): number =>
-    client.query(familyRequest(), { action: "find the kernel's WireGuard" }, (bodies) =>
-      Array.from(bodies, (body) => fromKernel(decodeFamily(body))),
-    )[0] ?? 0;
+  const family = (): number => wireGuardFamily(client);
 
   return {
     async peers({ kind, index, name }: Link): Promise<readonly Peer[]> {

@@ -35,7 +35,7 @@ function rule(group: string, resources: readonly string[], verbs: readonly strin
 }
 
 function grantsOf(
-  { election, vips, vipSource, services, nodeLabels }: Settings,
+  { election, vips, vipSource, gateway, services, nodeLabels }: Settings,
   { namespace, peerSecrets }: RbacOptions,
 ): Grant[] {
   if (election.kind !== "kubernetes") return [];
@@ -46,6 +46,7 @@ function grantsOf(
     grants.push([home, rule(LEASES, ["leases"], ["get", ...WATCH, "update"], [election.leaseName])]);
     grants.push([home, rule(LEASES, ["leases"], ["create"])]);
   }
+  if (gateway) grants.push([election.fallbackNamespace, rule("", ["secrets"], ["get"], ["wireguard"])]);
   if (!services) return grants;
   const { scope, role, lease } = services;
   const served = scope.namespace;

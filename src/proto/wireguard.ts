@@ -44,7 +44,7 @@ const ALLOWED = { family: 1, address: 2, prefix: 3 } as const;
 const WGPEER_F = { removeMe: 0x1, updateOnly: 0x4 } as const;
 
 const header = (command: number): Buffer => Buffer.of(command, 1, 0, 0);
-const nest = (type: number, ...parts: Buffer[]): Buffer => encodeAttribute(type | NESTED, Buffer.concat(parts));
+export const nest = (type: number, ...parts: Buffer[]): Buffer => encodeAttribute(type | NESTED, Buffer.concat(parts));
 
 export function familyRequest(): NetlinkRequest {
   const name = encodeAttribute(CONTROLLER.familyName, Buffer.from("wireguard\0"));
@@ -79,7 +79,7 @@ export function forgetRequest(family: number, link: number, entries: readonly Al
   return setRequest(family, link, encodePeer(SCRATCH_KEY, 0, entries), encodePeer(SCRATCH_KEY, WGPEER_F.removeMe, []));
 }
 
-function encodePeer(publicKey: string, flags: number, entries: readonly AllowedIp[]): Buffer {
+export function encodePeer(publicKey: string, flags: number, entries: readonly AllowedIp[], ...more: Buffer[]): Buffer {
   const allowed = entries.map(({ ip, prefix }) =>
     nest(
       0,
@@ -93,10 +93,11 @@ function encodePeer(publicKey: string, flags: number, entries: readonly AllowedI
     encodeAttribute(PEER.publicKey, Buffer.from(publicKey, "base64")),
     encodeAttribute(PEER.flags, encodeUint32(flags)),
     ...(allowed.length > 0 ? [nest(PEER.allowed, ...allowed)] : []),
+    ...more,
   );
 }
 
-function setRequest(family: number, link: number, ...peers: Buffer[]): NetlinkRequest {
+export function setRequest(family: number, link: number, ...peers: Buffer[]): NetlinkRequest {
   const device = encodeAttribute(DEVICE.link, encodeUint32(link));
   return {
     type: family,

@@ -20,10 +20,10 @@ while read -r line; do eval "$line" </dev/null; printf "\\nstatus $?\\n"; done`;
 
 const PACK = `
 root=$1/guest; mkdir -p "$root"/bin "$root"/proc "$root"/dev "$root"/run "$root"/buoy/node_modules; cd "$root"
-cp "$VM/busybox" "$NODE" "$(command -v wg)" bin/; cp -r "$VM/modules" .
+cp "$VM/busybox" "$NODE" "$(command -v wg)" "$(command -v nft)" bin/; cp -r "$VM/modules" .
 cp -r "$PROJECT/dist" "$PROJECT/package.json" buoy/
 cp -rL "$PROJECT"/node_modules/koffi "$PROJECT"/node_modules/@koromix buoy/node_modules/
-for library in $(ldd bin/node bin/wg | grep -o '/[^ ]*\\.so[^ ]*' | sort -u); do cp -L --parents "$library" .; done
+for library in $(ldd bin/node bin/wg bin/nft | grep -o '/[^ ]*\\.so[^ ]*' | sort -u); do cp -L --parents "$library" .; done
 printf '%s\\n' "$INIT" >init; chmod +x init
 find . | "$VM/busybox" cpio -o -H newc >../initramfs 2>/dev/null`;
 

@@ -112,7 +112,7 @@ describe("precedence", () => {
 });
 
 describe("features", () => {
-  const SWITCHES = ["vip_wireguard", "vip_packet"];
+  const SWITCHES = ["vip_packet"];
 
   test.each(SWITCHES)("%s stops the start only when it is on", (name) => {
     expect(manager({ env: { [name]: "False" } })).toEqual(manager({}));

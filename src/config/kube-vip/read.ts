@@ -33,6 +33,8 @@ export const NO_EXTRAS: KubeVipExtras = {
 export interface KubeVipReading {
   readonly layer: Layer;
   readonly extras: KubeVipExtras;
+  /** What switched WireGuard mode on. */
+  readonly gateway: Given | undefined;
   /** The report already has an error that accounts for a missing VIP. */
   readonly explainsNoVip: boolean;
 }
@@ -53,7 +55,8 @@ export function readKubeVip(
     return given && report.take(given.source, parse(given.text));
   };
 
-  const on = refuseUnbuilt(found, report);
+  refuseUnbuilt(found, report);
+  const gateway = value(GATEWAY_MODE, boolean.parse) ? found.get(GATEWAY_MODE) : undefined;
   const services = boolean.parse(found.get(READ.services)?.text ?? "false");
   // A bad value is reported with the setting itself.
   const wantsServices = !services.ok || services.value;
@@ -63,8 +66,9 @@ export function readKubeVip(
   if (!controlPlane && !wantsServices && !hasOwnWork)
     refuseOff(found.get(READ.controlPlane), "nothing to serve", report);
   const { announce } = routed.layer;
-  if (arp === false && !announce && !hasOwnWay && !on.has(GATEWAY_MODE))
+  if (arp === false && !announce && !hasOwnWay && !gateway)
     refuseOff(found.get(READ.arp), "no way to announce the VIP", report);
+  if (arp && gateway) report.error(gateway.source, "vip_arp is true as well", "Switch one off.");
   if (arp && announce)
     report.warn(announce.source, "vip_arp is true as well, and buoy announces by route alone", "Switch one off.");
 
@@ -101,23 +105,19 @@ export function readKubeVip(
   };
   warnOfDifferences(found, extras, report);
   reportNearMisses(inputs.env, report);
-  return { layer, extras, explainsNoVip: fileIsUnreadable || !controlPlane };
+  return { layer, extras, gateway, explainsNoVip: fileIsUnreadable || !controlPlane };
 }
 
 function isOn(given: Given | undefined, report: Report): given is Given {
   return given !== undefined && report.take(given.source, boolean.parse(given.text)) === true;
 }
 
-/** Returns the unbuilt features that are switched on. */
-function refuseUnbuilt(found: Found, report: Report): Set<KubeVipSetting> {
-  const on = new Set<KubeVipSetting>();
+function refuseUnbuilt(found: Found, report: Report): void {
   for (const setting of KUBE_VIP_SETTINGS) {
     const given = found.get(setting);
     if (setting.use.kind !== "unbuilt" || !isOn(given, report)) continue;
-    on.add(setting);
     report.take(given.source, notSupported(setting.use.note, "Set it to false, or keep kube-vip where you need it."));
   }
-  return on;
 }
 
 function refuseOff(given: Given | undefined, lack: string, report: Report): void {

@@ -36,7 +36,7 @@ export const READ = {
   dnsMode: { variable: "dns_mode", flag: "dnsMode", deadKey: ["dnsMode", "first"], use: as("dns-mode") },
   dhcpMode: { variable: "dhcp_mode", flag: "dhcpMode", deadKey: ["dhcpMode", "ipv4"], use: as("dhcp-mode") },
   controlPlane: { variable: "cp_enable", flag: "controlplane", isSwitch: true, key: "enableControlPlane", use: read("False leaves only Services to serve") },
-  arp: { variable: "vip_arp", flag: "arp", isSwitch: true, key: "enableARP", use: read("False stops the start, unless BGP or routing-table mode is on") },
+  arp: { variable: "vip_arp", flag: "arp", isSwitch: true, key: "enableARP", use: read("False stops the start, unless another mode is on") },
   interface: { variable: "vip_interface", flag: "interface", key: "interface", use: as("interface") },
   subnet: { variable: "vip_subnet", flag: "vipSubnet", key: "vipSubnet", use: read("Helps to recognise a VIP that kube-vip left behind. buoy's own is always a /32 or /128") },
   port: { variable: "port", flag: "port", deadKey: ["port", "6443"], use: as("port") },
@@ -91,7 +91,7 @@ export const GATEWAY_MODE: KubeVipSetting = {
   flag: "wireguard",
   isSwitch: true,
   key: "enableWireguard",
-  use: unbuilt("WireGuard mode"),
+  use: read("Tunnels to an outside gateway, from the Secret wireguard in cp_namespace"),
 };
 
 // biome-ignore format: a table reads best with one row on a line

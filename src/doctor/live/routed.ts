@@ -10,7 +10,7 @@ import { isRoute, serviceMethods, vipMethods } from "../model/ways.ts";
 import { serviceAddresses } from "./membership.ts";
 
 export function isRoutedStatus({ decidedBy }: AddressStatus): boolean {
-  return decidedBy === "bgp" || decidedBy === "table";
+  return decidedBy === "bgp" || decidedBy === "table" || decidedBy === "gateway";
 }
 
 export function hasArp(methods: readonly Stated<Method>[]): boolean {

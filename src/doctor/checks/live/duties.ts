@@ -109,7 +109,8 @@ function looseDuties(host: Host, model: Model): Duty[] {
       const link = host.links.find(({ name }) => name === served) ?? unnamedLink(host, vip, true, model);
       const said = status?.decidedBy;
       const left = host.tableRoutes.some(({ ip }) => ip === vip) ? "table" : "arp";
-      const method = said === "bgp" || said === "table" ? said : status?.mesh ? "mesh" : status ? "arp" : left;
+      const method =
+        said === "bgp" || said === "table" || said === "gateway" ? said : status?.mesh ? "mesh" : status ? "arp" : left;
       const isCertain = served !== undefined;
       return {
         host,

@@ -13,7 +13,7 @@ import { notePeerSecrets, noteSessions, routingOf, serviceRoutingOf, waysOf } fr
 import { noteMeshedPools, noteServices, serviceNeeds, serviceRoleOf, servicesOf } from "./buoy-services.ts";
 import { BuoySettings } from "./buoy-settings.ts";
 import { CAPABILITIES } from "./container.ts";
-import { accountOf, leaseNeed, noteApiUser, routeTo } from "./kube-vip/access.ts";
+import { accountOf, leaseNeed, noteApiUser, routeTo, tunnelNeeds } from "./kube-vip/access.ts";
 import { addressOf } from "./kube-vip/addresses.ts";
 import { noteSecrets } from "./kube-vip/bgp.ts";
 import { leaseOf } from "./kube-vip/elections.ts";
@@ -158,6 +158,7 @@ function noteStart(start: BuoyStart, notes: Notes): void {
   const needs = [
     ...(services ? serviceNeeds(launch, services) : []),
     ...(byLease && hasVip ? needsOf(settings, elects) : []),
+    ...tunnelNeeds(settings.inherited),
   ];
   if (isUnset(access?.kubeconfig)) noteApiUser("buoy", launch, needs, notes);
 }

@@ -135,18 +135,13 @@ export function needsOf(settings: KubeVipSettings, elections: Elections): Need[]
   if (settings.isOn("lb_enable") && settings.isOn("cp_enable"))
     needs.push({ ...nodes, verbs: ["watch"], purpose: "to find the API servers that it balances" });
   if (settings.isOn("enable_node_labeling")) needs.push({ ...nodes, verbs: ["patch"], purpose: "to label the holder" });
-  if (settings.isOn("vip_wireguard")) {
-    const { value: namespace } = settings.text("cp_namespace", "kube-system");
-    needs.push({
-      group: "",
-      resource: "secrets",
-      verbs: ["get"],
-      namespace,
-      purpose: "to read its keys",
-      isVital: true,
-    });
-  }
-  return needs;
+  return [...needs, ...tunnelNeeds(settings)];
+}
+
+export function tunnelNeeds(settings: KubeVipSettings | undefined): Need[] {
+  if (!settings?.isOn("vip_wireguard")) return [];
+  const { value: namespace } = settings.text("cp_namespace", "kube-system");
+  return [{ group: "", resource: "secrets", verbs: ["get"], namespace, purpose: "to read its keys", isVital: true }];
 }
 
 export function noteApiUser(program: "kube-vip" | "buoy", launch: Launch, needs: readonly Need[], notes: Notes): void {
