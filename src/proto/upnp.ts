@@ -45,7 +45,7 @@ export const SEARCH = [
 
 function placeOn(gateway: Ip, written: string, base?: Place): Decoded<Place> {
   const against = base && `http://${gateway}:${base.port}${base.path}`;
-  if (written.length > MAX_URL || !URL.canParse(written, against)) return dropped("bad-url");
+  if (written.length > MAX_URL || /[^!-~]/.test(written) || !URL.canParse(written, against)) return dropped("bad-url");
   const url = new URL(written, against);
   if (url.protocol !== "http:" || url.hostname !== gateway || url.username || url.password)
     return dropped("other-host");

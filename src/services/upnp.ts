@@ -1,5 +1,5 @@
 import { familyOf, type Ip } from "../base/address.ts";
-import { OperatorError } from "../base/errors.ts";
+import { messageOf, OperatorError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { within } from "../kube/waiting.ts";
 import { Igd } from "../linux/upnp.ts";
@@ -131,9 +131,10 @@ export class Upnp {
       if (!gateway) throw new OperatorError("this node has no IPv4 default gateway", { fix: "Give it one." });
       return await this.#round(await this.#find(gateway, round.signal));
     } catch (error) {
-      if (!(error instanceof OperatorError)) throw error;
+      // Whatever a reply sets off, it must not cost the addresses.
+      const fix = error instanceof OperatorError ? error.fix : "This is a bug in buoy. Please report it.";
       if (signal.aborted || this.#made.size + this.#asked.wishes.length === 0) return [];
-      return [{ id: "upnp-unavailable", message: `cannot map ports by UPnP: ${error.message}`, fix: error.fix }];
+      return [{ id: "upnp-unavailable", message: `cannot map ports by UPnP: ${messageOf(error)}`, fix }];
     } finally {
       clearTimeout(timer);
       signal.removeEventListener("abort", end);
