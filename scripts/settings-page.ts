@@ -138,7 +138,7 @@ ${kubeVipTable("read", "In buoy")}
 
 ### Features that buoy lacks
 
-Switched off, they are accepted. Switched on, they stop the start, as does \`--leaderElectionType etcd\`.
+Switched off, they are accepted. Switched on, they stop the start. [Compatibility](compatibility.md) has the annotations too.
 
 ${kubeVipTable("unbuilt", "Feature")}
 

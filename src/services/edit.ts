@@ -24,6 +24,8 @@ export interface Edit {
     readonly conditions: readonly NonNullable<Edit["condition"]>[];
     readonly annotations: Readonly<Record<string, string | undefined>>;
   };
+  /** MetalLB's pool that `ingress` is from, if it is from one. */
+  readonly pool?: string;
   readonly vipHost?: boolean;
   readonly dropsFinalizer?: boolean;
 }
@@ -97,6 +99,7 @@ export function requestFor(service: StoredService, edit: Edit): { readonly path:
     metadata.labels = { ...fields(metadata.labels), implementation: "kube-vip" };
     if (edit.kubeVip.inSpec) spec.loadBalancerIP ??= edit.kubeVip.addresses[0];
   }
+  if (edit.ingress) annotations["metallb.io/ip-allocated-from-pool"] = edit.pool;
   if (edit.dropsFinalizer) metadata.finalizers = list(metadata.finalizers).filter((each) => each !== CLEANUP_FINALIZER);
   if (edit.ingress) status.loadBalancer = { ingress: edit.ingress.map((ip) => ({ ip })) };
   if (edit.condition) status.conditions = withCondition(status.conditions, edit.condition);

@@ -25,8 +25,10 @@ function announced(service: StoredService, ruling: Ruling, brief: Brief): Edit {
   // kube-vip's cloud provider counts an address as used only if it is marked, which matters after a roll-back.
   const isKubeVips =
     service.requested.length === 0 && ingress?.some((each) => poolOf(each, brief.pools)?.source === "kube-vip");
+  const pool = ingress?.[0] && poolOf(ingress[0], brief.pools);
   return {
     ingress,
+    pool: pool?.source === "metallb" ? pool.name : undefined,
     placings,
     condition: conditionEdit(service, CONDITION.ready, conditionFor(ruling.problem)),
     kubeVip: ingress && isKubeVips ? { addresses: ingress, inSpec: false } : undefined,
