@@ -35,6 +35,7 @@ export const RULES: readonly ServiceRule[] = [
   ),
   rule("an unheard holder needs its Lease", "are filtered", "speaker/speaker.ts", "[card] : unheard", "[card] : []"),
   rule("the API is not on the data path", "API fails", "speaker/speaker.ts", "config.strict ? [card]", "true ? [card]"),
+  rule("an old roll proves no life", "first roll after", "speaker/roster.ts", "if (isDoubtful)", "if (false)"),
   rule("the rate is kept", "paced", "speaker/herald.ts", "1000 / config.announceRate", "1"),
   rule("the placer waits for the members", "first start", "placer.ts", "forNodesMs: 2200", "forNodesMs: 0"),
 ];

@@ -27,6 +27,20 @@ export const SCENARIOS: readonly Scenario[] = [
     story.run(story.random.scale(10, 20_000));
     replaced(story, HOST_FAULTS.powerLoss, 400, mend);
   }),
+  scenario("the first roll after an outage names a holder that died during it", (story) => {
+    story.boot();
+    const { world } = story;
+    const { living, drains } = world.api.state.placer;
+    const mend = API_FAULTS.outage(world);
+    const dead = story.holder();
+    HOST_FAULTS.powerLoss(world, dead);
+    story.run(25_000);
+    story.onlyMoving([]);
+    for (const { daemon } of world.nodes) daemon?.post({ kind: "roll", living, drains });
+    story.run(2000);
+    story.moves(world.addresses, 10, (each) => each !== dead);
+    mend();
+  }),
   scenario("a holder gets SIGTERM", (story) => {
     story.boot();
     replaced(story, HOST_FAULTS.stop, 50);

@@ -54,6 +54,9 @@ export class Roster {
     const { context } = this.#parts;
     const { clock, peers, config } = context;
     const unheard = living.filter(({ node, stage }) => {
+      // The first roll after an outage of the API may be from before it, and name a member that has died since.
+      const isDoubtful = !context.card.fresh && peers.has(node) && !this.unheard.some((each) => each.node === node);
+      if (isDoubtful) return false;
       const silentMs = clock.since(Math.max(peers.get(node)?.heardAt ?? NEVER, listeningSince));
       return node !== config.node && stage === "ready" && silentMs > config.leaseSeconds * 1000 + UNHEARD_SLACK_MS;
     });
