@@ -101,15 +101,20 @@ test("a Service gets only its own ports, on an address that this node holds, and
       service("late", "192.0.2.81", [25]),
       service("hasty", "192.0.2.82", [81], { ...ASKS, "kube-vip.io/upnp-lease-duration": "1ms" }),
       service("six", "2001:db8::1", [82]),
+      { ...service("sly", "192.0.2.83", [22]), labels: { "service.kubernetes.io/service-proxy-name": "" } },
     ],
     (address) => address !== "192.0.2.79",
   );
   const { wishes, problems } = wishesOf(services, wanted, holds);
   expect(wishes).toMatchObject([{ service: "n/joiner", port: 80, seconds: 3600 }]);
   expect(problems.map(({ message }) => message)).toEqual(
-    [/joiner: another Service/, /late: the older Service n\/elsewhere/, /hasty: .*10s to 168h/, /six: .*pinholes/].map(
-      (pattern) => expect.stringMatching(pattern),
-    ),
+    [
+      /joiner: another Service/,
+      /late: the older Service n\/elsewhere/,
+      /hasty: .*10s to 168h/,
+      /six: .*pinholes/,
+      /sly: a label/,
+    ].map((pattern) => expect.stringMatching(pattern)),
   );
 });
 

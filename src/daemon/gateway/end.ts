@@ -7,8 +7,8 @@ import { within } from "../../kube/waiting.ts";
 import type { GatewayLinks } from "../../linux/gateway.ts";
 import { runNft } from "../../linux/nft.ts";
 import type { Rtnetlink } from "../../linux/rtnetlink.ts";
-import { tunnelScript } from "../../plan/services/gateway.ts";
-import type { Port, Problem } from "../../plan/services/types.ts";
+import { type Opening, tunnelScript } from "../../plan/services/gateway.ts";
+import type { Problem } from "../../plan/services/types.ts";
 import { removeTunnels } from "./remnants.ts";
 
 const KEEPALIVE_MS = 5000;
@@ -62,10 +62,10 @@ export class TunnelEnd {
   }
 
   /** `until` is when the Lease must be taken as lost. */
-  async hold(ports: readonly Port[], until: () => number): Promise<void> {
+  async hold(opening: Opening, until: () => number): Promise<void> {
     const { links, netlink } = this.#kernel;
-    if (!this.#up || !netlink.link(this.#up.link.index)?.up) await this.#raise(ports);
-    else await this.#guard(this.#up.link, ports);
+    if (!this.#up || !netlink.link(this.#up.link.index)?.up) await this.#raise(opening);
+    else await this.#guard(this.#up.link, opening);
     const [up, now] = [this.#up, performance.now()];
     if (!up || now >= until()) return;
     if (up.fenced !== until()) netlink.putFenced(up.link.index, this.tunnel.vip, Math.ceil((until() - now) / 1000));
@@ -82,7 +82,7 @@ export class TunnelEnd {
     this.#hasBegun = false;
   }
 
-  async #raise(ports: readonly Port[]): Promise<void> {
+  async #raise(opening: Opening): Promise<void> {
     const { links } = this.#kernel;
     const { name, host, vip } = this.tunnel;
     this.#up = undefined;
@@ -103,13 +103,15 @@ export class TunnelEnd {
     const obstacle = this.obstacle();
     if (obstacle) throw new OperatorError(obstacle.message, obstacle);
     const link = await links.create(name);
-    await this.#guard(link, ports);
+    await this.#guard(link, opening);
     await links.configure(link, { ...this.tunnel, endpoint }, vip);
     this.#up = { link, since: performance.now(), fenced: 0, nudgedAt: Number.NEGATIVE_INFINITY };
   }
 
-  async #guard(link: Link, ports: readonly Port[]): Promise<void> {
-    const script = tunnelScript(this.tunnel, link.index, ports);
+  async #guard(link: Link, opening: Opening): Promise<void> {
+    // IPVS takes its packets at the input hook, and marks no connection as translated.
+    const isForwarded = opening.isForwarded && !this.#kernel.netlink.links().some(({ name }) => name === "kube-ipvs0");
+    const script = tunnelScript(this.tunnel, link.index, { ...opening, isForwarded });
     if (script === this.#written?.script && performance.now() - this.#written.at < REWRITE_MS) return;
     const failure = await runNft(script);
     if (failure) {

@@ -174,7 +174,7 @@ export class Gateway {
   #posts(tunnels: readonly Tunnel[]): Post[] {
     const { vips, port = 0, nodeName } = this.#settings;
     const ofApi = tunnels.filter(({ vip }) => vips.includes(vip));
-    const load = { ports: [{ protocol: "TCP", port }], unfit: this.#unwell };
+    const load = { ports: [{ protocol: "TCP", port }], isForwarded: false, unfit: this.#unwell };
     const loads = this.#tenants?.review(
       tunnels.map(({ vip }) => vip),
       vips,

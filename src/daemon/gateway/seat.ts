@@ -6,7 +6,8 @@ import type { AddressStatus } from "../../elect/status.ts";
 import type { LeaseApi } from "../../kube/lease.ts";
 import { pause, within } from "../../kube/waiting.ts";
 import { SystemError } from "../../linux/errors.ts";
-import type { Port, Problem } from "../../plan/services/types.ts";
+import type { Opening } from "../../plan/services/gateway.ts";
+import type { Problem } from "../../plan/services/types.ts";
 import { LeaseKeeper, type LeaseTimers } from "../../services/lease-keeper.ts";
 import { Narrator } from "../narrator.ts";
 import { type Kernel, TunnelEnd } from "./end.ts";
@@ -26,8 +27,7 @@ export interface SeatOptions extends Kernel {
 }
 
 /** What the tunnels are to carry, and why this node should not have them, if it should not. */
-export interface Load {
-  readonly ports: readonly Port[];
+export interface Load extends Opening {
   readonly unfit: Problem | undefined;
 }
 
@@ -132,8 +132,7 @@ export class Seat {
         const woken = new Promise<void>((resolve) => {
           this.#wake = resolve;
         });
-        for (const end of this.#ends)
-          await (this.#keeper.isOurs ? end.hold(this.load.ports, () => this.#until) : end.drop());
+        for (const end of this.#ends) await (this.#keeper.isOurs ? end.hold(this.load, () => this.#until) : end.drop());
         this.#tell();
         await within(woken, TEND_MS, signal);
       }

@@ -2,7 +2,7 @@ import type { Ip } from "../../base/address.ts";
 import type { ServiceSettings } from "../../config/settings.ts";
 import type { AddressStatus } from "../../elect/status.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { podNodes } from "../../plan/services/demands.ts";
+import { isProxied, podNodes } from "../../plan/services/demands.ts";
 import { type Grant, grantTunnels } from "../../plan/services/gateway.ts";
 import { PROBLEMS } from "../../plan/services/problems.ts";
 import type { Problem } from "../../plan/services/types.ts";
@@ -55,7 +55,11 @@ export class Tenants {
         const lacksPod = nodes.length > 0 && !nodes.includes(node);
         // Of Services that share an address, the oldest decides where it goes.
         const isFirst = !this.#loads.has(address);
-        this.#loads.set(address, { ports: [...ports, ...service.ports], unfit: isFirst && lacksPod ? NO_POD : unfit });
+        this.#loads.set(address, {
+          ports: [...ports, ...(isProxied(service) ? service.ports : [])],
+          isForwarded: true,
+          unfit: isFirst && lacksPod ? NO_POD : unfit,
+        });
       }
     }
     return this.#loads;

@@ -3,6 +3,11 @@ import { matchesAny, type Selector } from "../../base/selector.ts";
 import { forRouting, poolOf } from "./pools.ts";
 import { type Demand, later, type Placing, type Service, type Snapshot } from "./types.ts";
 
+/** kube-proxy passes over a Service with either label, and its ports then lead to the node's own. */
+export function isProxied({ labels }: Service): boolean {
+  return !("service.kubernetes.io/service-proxy-name" in labels || "service.kubernetes.io/headless" in labels);
+}
+
 /** kube-proxy falls back on terminating pods only where there is no ready one. */
 export function podNodes(service: Service, address: Ip, snapshot: Snapshot): readonly string[] {
   const { ready = [], serving = [] } = snapshot.backends(service.key, familyOf(address)) ?? {};

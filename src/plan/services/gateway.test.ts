@@ -57,7 +57,9 @@ test("a tunnel's rules are known again by their port", () => {
 });
 
 test("a Service's words never reach a rule", () => {
-  const script = tunnelScript({ vip: "192.0.2.10", listenPort: 2 }, 7, [{ protocol: "TCP; flush ruleset", port: 1 }]);
+  const script = tunnelScript({ vip: "192.0.2.10", listenPort: 2 }, 7, {
+    ports: [{ protocol: "TCP; flush ruleset", port: 1 }],
+  });
   expect(script).not.toContain("flush");
 });
 

@@ -16,18 +16,29 @@ export function portOfTable(table: string): number | undefined {
   return Number(/^inet buoy_gateway_(\d+)$/.exec(table)?.[1]) || undefined;
 }
 
+export interface Opening {
+  readonly ports: readonly Port[];
+  /** They are kube-proxy's to take. A tenant can make it pass over a Service, and must not get the node's own ports so. */
+  readonly isForwarded: boolean;
+}
+
 /**
  * Lets in only these ports of the VIP, and marks the replies, so that they alone return by the tunnel. Once the fence
  * has taken the VIP, nothing leaves: a stray packet would draw the gateway away from the next holder. `link` is an
  * index, since a name could pass to another's link.
  */
-export function tunnelScript(tunnel: Pick<Tunnel, "vip" | "listenPort">, link: number, ports: readonly Port[]): string {
+export function tunnelScript(
+  tunnel: Pick<Tunnel, "vip" | "listenPort">,
+  link: number,
+  { ports, isForwarded }: Opening,
+): string {
   const { vip, listenPort } = tunnel;
   const [table, ip] = [tableOf(listenPort), familyOf(vip) === 4 ? "ip" : "ip6"];
   const open = ports.flatMap(({ protocol, port }) => {
     const number = PROTOCOLS.get(protocol);
     return number ? `    ${ip} daddr ${vip} meta l4proto ${number} th dport ${port} goto admitted\n` : [];
   });
+  const closed = isForwarded ? `iif ${link} meta l4proto != ${ICMP[familyOf(vip)]} ct status & dnat == 0 drop` : "";
   const marking = `ct direction reply ct mark & ${CAME_THROUGH} != 0 ct original ${ip} daddr ${vip} meta mark set ${markOf(listenPort)}`;
   return `table ${table}
 delete table ${table}
@@ -43,6 +54,10 @@ ${open.join("")}    drop
     type filter hook prerouting priority -140; policy accept;
     iif ${link} goto arriving
     ${marking}
+  }
+  chain input {
+    type filter hook input priority -10; policy accept;
+    ${closed}
   }
   chain output {
     type route hook output priority -140; policy accept;

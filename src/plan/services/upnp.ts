@@ -1,5 +1,6 @@
 import { familyOf, type Ip } from "../../base/address.ts";
 import type { Mapping } from "../../proto/upnp.ts";
+import { isProxied } from "./demands.ts";
 import type { Demand, Problem, Service } from "./types.ts";
 
 /** What one Service may take of the gateway's table, and of each round. */
@@ -32,7 +33,8 @@ export function wishesOf(
 ): { wishes: Wish[]; problems: Problem[] } {
   const found: { wishes: Wish[]; problems: Problem[] } = { wishes: [], problems: [] };
   const taken = new Map<string, string>();
-  for (const { key, upnp, ports, ingress, placings } of services) {
+  for (const service of services) {
+    const { key, upnp, ports, ingress, placings } = service;
     if (upnp === undefined) continue;
     const demands = [...ingress, ...placings.keys()]
       .flatMap((address) => wanted.get(address) ?? [])
@@ -44,6 +46,10 @@ export function wishesOf(
       holds(address) && found.problems.push(unmapped(key, why, fix));
     if (upnp === "bad-duration") {
       refuse("kube-vip.io/upnp-lease-duration is not a time from 10s to 168h", "Write it as 30m, or remove it.");
+      continue;
+    }
+    if (!isProxied(service)) {
+      refuse("a label makes kube-proxy pass over it", "Remove its service-proxy-name or headless label.");
       continue;
     }
     if (familyOf(address) === 6) {

@@ -68,6 +68,12 @@ test("the API's VIP and a Service are reached through their tunnels, across a ki
   await eventually(async () => expect(await page(WEB)).toMatch(new RegExp(`web-c.*${OUTSIDER}`)));
   await eventually(async () => expect((await first.cli(["status"])).stdout).toMatch(/default\/web +192.0.2.20 +on c/));
 
+  // Without kube-proxy's rules, a Service's port would be the node's own.
+  await stage.site.serveOnHost(c, 80);
+  await c.run("nft delete table ip kube-proxy");
+  await expect(page(WEB)).rejects.toThrow("ended with 28");
+  await stage.site.restartProxy(c);
+
   await stage.daemon(first).kill();
   await eventually(async () => expect([await first.holds(VIP), await second.holds(VIP)]).toEqual([false, true]));
   await eventually(() => page(`${VIP}:8443`));
@@ -82,6 +88,12 @@ test("the API's VIP and a Service are reached through their tunnels, across a ki
   await eventually(async () => expect((await second.cli(["status"])).stdout).toContain("tunnels cannot be read"));
   await page(`${VIP}:8443`);
   expect(stage.daemon(second).output()).not.toContain("does not answer the handshakes");
+
+  await client.run("wg genkey >/run/key; wg set wg0 private-key /run/key");
+  stage.site.cluster.api().freeze();
+  await eventually(async () => expect(await traces(second)).toBe(""));
+  stage.site.cluster.api().thaw();
+  await eventually(() => expect(stage.daemon(second).output()).toContain("does not answer the handshakes of wg0"));
 
   for (const host of [second, c]) expect(await stage.daemon(host).stop()).toBe(0);
   expect(await traces(second)).toBe("");
