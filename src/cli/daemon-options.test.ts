@@ -93,7 +93,7 @@ test("help shows each mode's defaults, and nothing that is not built", () => {
   expect(help("manager")).toContain("default: :2112");
   expect(help("run")).not.toContain("--leaseName");
   for (const mode of ["run", "manager"] as const) {
-    expect(help(mode)).not.toMatch(/--wireguard/);
+    expect(help(mode)).not.toMatch(/--metal /);
     expect(help(mode)).toMatch(/--services .*--pool /);
     expect(new Set(flagsOf(mode).map(({ name }) => name)).size).toBe(flagsOf(mode).length);
   }
