@@ -38,7 +38,7 @@ function demandFor(address: Ip, services: readonly [Service, ...Service[]], snap
   return {
     address,
     services: services.map(({ key }) => key),
-    ports: services.flatMap(({ ports }) => ports),
+    ports: services.filter(isProxied).flatMap(({ ports }) => ports),
     only: nodesFor(address, owners, snapshot) ?? (services.every(({ isLocal }) => isLocal) ? [] : undefined),
     link: oldest.link ?? links.get(oldest.namespace) ?? links.get("global"),
     adverts: poolOf(address, advertised)?.adverts.filter(isFor),
