@@ -48,6 +48,10 @@ function told(status: "True" | "False", reason: string): Data {
   return live("192.0.2.80", {}, { conditions });
 }
 
+function egressTo(ports: string): Data {
+  return service({}, { annotations: { "kube-vip.io/egress": "true", "kube-vip.io/egress-destination-ports": ports } });
+}
+
 const TWINS: [what: string, verdict: string, faulty: Data[], sound: Data[]][] = [
   [
     "no selector",
@@ -279,6 +283,8 @@ const TWINS: [what: string, verdict: string, faulty: Data[], sound: Data[]][] = 
     [told("False", "LeaseAtRisk")],
     [told("True", "Announced")],
   ],
+  ["buoy cannot send", "error buoy-service-no-egress", [told("False", "NoEgress")], [told("True", "Announced")]],
+  ["an egress port without a protocol", "warning service-egress-invalid", [egressTo("443")], [egressTo("tcp:443")]],
   ["buoy has a rival", "error buoy-service-contested", [told("False", "AddressInUse")], [told("True", "Announced")]],
   [
     "a request outside kube-vip's namespace",
