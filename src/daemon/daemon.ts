@@ -25,25 +25,25 @@ export interface Overseer {
   watch(status: () => AddressStatus[]): () => AddressStatus[];
 }
 
-function statusOf({ vip, vrrp, mesh, routed, gateway, labels }: Parts): AddressStatus[] {
-  const statuses = (vip?.elector ?? vrrp ?? mesh ?? routed ?? gateway)?.status() ?? [];
+function statusOf({ vip, labels }: Parts): AddressStatus[] {
+  const statuses = vip?.status() ?? [];
   return labels ? statuses.map((each) => ({ ...each, warnings: [...each.warnings, ...labels.warnings] })) : statuses;
 }
 
 function metricsOf(parts: Parts, node: string, version: string): string {
-  const { vip, vrrp, mesh, routed, router, services, kubernetes } = parts;
+  const { vip, router, services, kubernetes, kubeVipMetrics, balance, etcd } = parts;
   const announcer = services?.announcer;
   const measures: Measures = {
     version,
     node,
-    addresses: mesh?.relayed ?? statusOf(parts),
-    ...((vip ?? vrrp ?? mesh ?? routed ?? parts.gateway)?.narrator.counts ?? { acquired: 0, lost: [] }),
-    tallies: [vip?.elector.wire.tally, vrrp?.tally, announcer?.wire.tally].filter((tally) => tally !== undefined),
+    addresses: vip?.relayed ?? statusOf(parts),
+    ...(vip?.narrator.counts ?? { acquired: 0, lost: [] }),
+    tallies: [vip?.tally, announcer?.wire.tally].filter((tally) => tally !== undefined),
     requests: kubernetes?.client.stats.requests ?? {},
     peers: router?.peers,
     services: services && { status: services.status(), moves: announcer?.journal.counts ?? {} },
   };
-  return renderMetrics(measures) + (parts.kubeVipMetrics?.render(measures) ?? "");
+  return [renderMetrics(measures), kubeVipMetrics?.render(measures), balance?.metrics(), etcd?.metrics()].join("");
 }
 
 /** Runs until SIGTERM or SIGINT. Everything that can refuse the start comes before the first change to the host. */
@@ -53,13 +53,12 @@ export async function runDaemon(given: Settings, log: Log, version: string, over
     fail = reject;
   });
   const parts = await assemble(given, log, fail, overseer?.netlink);
-  const { settings, keyFile, kubernetes, vip, vrrp, mesh, routed, balance, router, services, cluster } = parts;
-  const plan = [...(vip?.plan ?? vrrp?.plan ?? routed?.plan ?? (await mesh?.plan()) ?? []), ...parts.plan];
+  const { settings, keyFile, kubernetes, vip, balance, router, services, plan } = parts;
   if (settings.dryRun) {
     process.stdout.write(`${[...plan.map(printable), "dry run: nothing was changed"].join("\n")}\n`);
     return;
   }
-  if (vip || vrrp || mesh || router || balance || parts.gateway) requireCapabilities();
+  if (vip || router || balance) requireCapabilities();
   await refuseTwin(settings);
   await balance?.refuseTwin();
 
@@ -68,34 +67,18 @@ export async function runDaemon(given: Settings, log: Log, version: string, over
   for (const line of plan) log("info", line);
   const own = (): AddressStatus[] => statusOf(parts);
   const status = overseer?.watch(own) ?? own;
-  const control = await serveControl((request) =>
-    obey(request, {
-      gateway: parts.gateway,
-      elector: vip?.elector,
-      vrrp,
-      mesh,
-      routed,
-      balance,
-      router,
-      status,
-      services,
-      log,
-    }),
-  );
-  const metrics = (): string =>
-    metricsOf(parts, settings.nodeName, version) + (balance?.metrics() ?? "") + (parts.etcd?.metrics() ?? "");
+  const control = await serveControl((request) => obey(request, parts, { log, status }));
+  const metrics = (): string => metricsOf(parts, settings.nodeName, version);
   const servers = settings.listen.map((where) => serveHttp(where, { log, status, metrics }));
-  const ownAddresses = (): readonly Ip[] =>
-    vip?.elector.link.own ?? mesh?.own ?? routed?.own ?? parts.gateway?.own ?? services?.member?.host.own ?? [];
+  const ownAddresses = (): readonly Ip[] => vip?.own ?? services?.member?.host.own ?? [];
   let keptAt = performance.now();
   const housekeeping = setInterval(() => {
     // A replacement may have been started while we were frozen.
-    if ((vip?.elector ?? vrrp ?? mesh)?.stalledSince(keptAt) || services?.announcer?.stalledSince(keptAt))
+    if (vip?.stalledSince?.(keptAt) || services?.announcer?.stalledSince(keptAt))
       refuseTwin(settings, String(control.address())).catch(fail);
     keptAt = performance.now();
-    vip?.keepHouse(cluster());
     router?.keepHouse();
-    routed?.keepHouse();
+    vip?.keepHouse?.();
     services?.keepHouse();
     keyFile?.reread(log);
     kubernetes?.setOwnAddresses(ownAddresses());
@@ -105,7 +88,7 @@ export async function runDaemon(given: Settings, log: Log, version: string, over
     void overseer?.restarting.then(resolve);
   });
   // Unhandled, SIGHUP would kill us without a hand-over, and SIGUSR1 would open Node's debugger.
-  process.on("SIGHUP", () => (vrrp ? vrrp.reload() : keyFile?.reread(log)));
+  process.on("SIGHUP", () => (vip?.reload ? vip.reload() : keyFile?.reread(log)));
   process.on("SIGUSR1", () => log("info", "status", { status: JSON.stringify(status()) }));
 
   const ending = new AbortController();
@@ -116,17 +99,11 @@ export async function runDaemon(given: Settings, log: Log, version: string, over
     balance?.run(ending.signal).catch(fail),
   ]);
   try {
-    vip?.elector.setCluster(cluster());
     router?.start();
     const running = Promise.all([
-      vip?.elector.run(),
-      vrrp?.run(stopping),
-      mesh?.run(stopping),
-      routed?.run(stopping),
-      parts.gateway?.run(stopping),
+      vip?.run(stopping),
       services?.run(stopping),
       parts.labels?.run(stopping, { vips: status, scene: () => services?.scene }),
-      stopping.then(() => vip?.elector.send({ kind: "stop" })),
     ]);
     await Promise.race([running, failed]);
     log("info", "stopped");

@@ -22,6 +22,7 @@ import { peerFor, refuseTaken } from "../plan/mesh/site.ts";
 import { Companion } from "./mesh-companion.ts";
 import { MeshServers } from "./mesh-servers.ts";
 import { Narrator } from "./narrator.ts";
+import type { VipPart } from "./vip-part.ts";
 
 const STOPPED: Standing = { state: "standby", holder: undefined, id: "stopped", message: "buoy is stopping" };
 
@@ -33,8 +34,9 @@ export interface MeshTools {
   controlPlane(): readonly ControlPlaneNode[] | undefined;
 }
 
-/** The daemon's part for a VIP on a WireGuard mesh. Making it looks at the host and changes nothing. */
-export class Mesh {
+/** A VIP on a WireGuard mesh, which every well server holds. */
+export class Mesh implements VipPart {
+  plan: readonly string[] = [];
   readonly narrator: Narrator;
   /** The status of the daemon to which the VIP is left, while there is one. */
   relayed: readonly AddressStatus[] | undefined;
@@ -54,7 +56,14 @@ export class Mesh {
   #stopping = false;
   #stopped = false;
 
-  constructor(settings: Settings, mesh: MeshSettings, tools: MeshTools) {
+  /** Reads WireGuard's table, so that a lack of access refuses the start. */
+  static async open(settings: Settings, meshSettings: MeshSettings, tools: MeshTools): Promise<Mesh> {
+    const mesh = new Mesh(settings, meshSettings, tools);
+    mesh.plan = await mesh.#describe();
+    return mesh;
+  }
+
+  private constructor(settings: Settings, mesh: MeshSettings, tools: MeshTools) {
     const { vips, fenceSeconds, check } = settings;
     const { link, netlink, log } = tools;
     const network = { links: netlink.links(), addresses: netlink.addresses(), routes: netlink.defaultRoutes() };
@@ -98,8 +107,7 @@ export class Mesh {
     return this.#mesh.yields && !this.#stopping ? this.#settings.vips : undefined;
   }
 
-  /** Reads WireGuard's table, so that a lack of access refuses the start. */
-  async plan(): Promise<string[]> {
+  async #describe(): Promise<string[]> {
     const { nodeName, vips, check, fenceSeconds } = this.#settings;
     const { servers, port, pools } = this.#mesh;
     const { link, self } = this.#link;

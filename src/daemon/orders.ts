@@ -1,34 +1,15 @@
-import type { Router } from "../announce/routes/router.ts";
 import { parseIp } from "../base/address.ts";
 import { UsageError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
-import type { Elector } from "../elect/elector.ts";
 import { type AddressStatus, noOrdersThroughGateway } from "../elect/status.ts";
-import type { Services } from "../services/services.ts";
-import type { Balance } from "./balance.ts";
 import type { Answer, ControlRequest } from "./control.ts";
-import type { Gateway } from "./gateway/gateway.ts";
-import type { Mesh } from "./mesh.ts";
-import type { RoutedVip } from "./routed-vip.ts";
-import type { Vrrp } from "./vrrp/vrrp.ts";
-
-interface Staff {
-  readonly vrrp?: Vrrp;
-  readonly gateway?: Gateway;
-  readonly elector: Elector | undefined;
-  readonly mesh: Mesh | undefined;
-  readonly routed: RoutedVip | undefined;
-  readonly balance?: Balance;
-  readonly router: Router | undefined;
-  readonly services: Services | undefined;
-  readonly log: Log;
-  status(): AddressStatus[];
-}
+import type { Parts } from "./parts.ts";
 
 /** Carries out a request from the local socket. An OperatorError goes back to whoever asked. */
 export function obey(
   request: ControlRequest,
-  { elector, vrrp, gateway, mesh, routed, balance, router, services, log, status }: Staff,
+  { vip, gateway, balance, router, services }: Parts,
+  { log, status }: { readonly log: Log; status(): AddressStatus[] },
 ): Answer {
   const answer = (more: Omit<Answer, "addresses"> = {}): Answer => ({ addresses: status(), ...more });
   const moving = (orders: ReadonlyMap<string, { readonly holder: string }> | undefined): Answer =>
@@ -40,19 +21,17 @@ export function obey(
         group: gateway?.group ?? (services?.member && services.group),
         peers: router?.peers,
         balanced: balance?.status(),
-        yields: mesh?.yields,
+        yields: vip?.yields,
       });
     case "services":
       return answer({ services: gateway?.services() ?? services?.status() });
     case "move":
       log("info", `asked to move the address to ${request.to || "the successor"}`);
-      elector?.send({ kind: "move", to: request.to });
+      vip?.move?.(request.to);
       return answer();
     case "drain": {
       const drain = { node: request.node, drained: request.drained, stamp: Date.now() };
-      elector?.send({ kind: "drain", drain });
-      vrrp?.drain(drain);
-      routed?.drain(drain);
+      vip?.drain?.(drain);
       services?.drain(drain);
       return answer();
     }

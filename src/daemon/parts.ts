@@ -10,38 +10,31 @@ import { KeyFile } from "./key-file.ts";
 import type { KubeVipMetrics } from "./kube-vip-metrics.ts";
 import { Kubernetes } from "./kubernetes.ts";
 import { limited } from "./logger.ts";
-import type { Mesh, MeshTools } from "./mesh.ts";
 import { fitToTunnels } from "./mesh-settings.ts";
 import type { NodeLabels } from "./node-labels.ts";
-import type { RoutedVip } from "./routed-vip.ts";
 import { describePeers, describeServices } from "./survey.ts";
 import { Vip } from "./vip.ts";
-import type { Vrrp } from "./vrrp/vrrp.ts";
+import type { VipPart } from "./vip-part.ts";
 
 /** Half of the log's own rate, so that a thousand Services cannot crowd out a line about the VIP. */
 const SERVICE_LINES = { burst: 100, perSecond: 1 };
 
-/** At most one of `vip`, `vrrp`, `mesh` and `routed` is there. */
 export interface Parts {
   /** As they apply on this host. */
   readonly settings: Settings;
   readonly keyFile: KeyFile | undefined;
   readonly kubernetes: Kubernetes | undefined;
   readonly etcd: Etcd | undefined;
-  readonly vip: Vip | undefined;
-  readonly mesh: Mesh | undefined;
-  readonly routed: RoutedVip | undefined;
-  readonly vrrp: Vrrp | undefined;
+  readonly vip: VipPart | undefined;
   readonly balance: Balance | undefined;
-  /** It stands in for all the parts that announce, and for `services`. */
+  /** If it is there it is also `vip`, and stands in for `services`. */
   readonly gateway: Gateway | undefined;
   readonly router: Router | undefined;
   readonly services: Services | undefined;
   readonly labels: NodeLabels | undefined;
   readonly kubeVipMetrics: KubeVipMetrics | undefined;
-  /** What the Services and the router will do. */
+  /** What they will all do. */
   readonly plan: readonly string[];
-  cluster(): string | undefined;
   followPeers(signal: AbortSignal): Promise<void>;
 }
 
@@ -65,11 +58,17 @@ export async function assemble(
   const keyFile = settings.keyFile === undefined || sendsNoFrames ? undefined : new KeyFile(settings.keyFile);
   const kubernetes = election.kind === "kubernetes" ? new Kubernetes(settings, election, log) : undefined;
   const cluster = (): string | undefined => settings.clusterName ?? kubernetes?.clusterId;
-  const controlPlane: MeshTools["controlPlane"] = () => kubernetes?.controlPlane;
   const mesh =
     settings.mesh &&
     tunnels.vip &&
-    new (await import("./mesh.ts")).Mesh(settings, settings.mesh, { link: tunnels.vip, netlink, log, controlPlane });
+    (await (
+      await import("./mesh.ts")
+    ).Mesh.open(settings, settings.mesh, {
+      link: tunnels.vip,
+      netlink,
+      log,
+      controlPlane: () => kubernetes?.controlPlane,
+    }));
   const balance =
     settings.balance &&
     new (await import("./balance.ts")).Balance(settings, settings.balance, { netlink, kubernetes, log, onError });
@@ -81,9 +80,17 @@ export async function assemble(
   const way = vips.length === 0 || gateway || mesh || vrrp ? undefined : routing.way;
   const etcd =
     way === "link" && election.kind === "etcd" ? new (await import("./etcd.ts")).Etcd(settings, election) : undefined;
-  const vip =
+  const onLink =
     way === "link"
-      ? new Vip(settings, { netlink, kubernetes, seal: keyFile?.newSeal(), log, forwarded, etcd: etcd?.driver })
+      ? new Vip(settings, {
+          netlink,
+          kubernetes,
+          seal: keyFile?.newSeal(),
+          log,
+          cluster,
+          forwarded,
+          etcd: etcd?.driver,
+        })
       : undefined;
 
   const announces = !gateway && settings.services !== undefined && settings.services.role !== "allocate";
@@ -97,6 +104,7 @@ export async function assemble(
     router && isRouted
       ? new (await import("./routed-vip.ts")).RoutedVip(settings, { netlink, router, kubernetes, log })
       : undefined;
+  const vip = vrrp ?? mesh ?? gateway ?? onLink ?? routed;
 
   const kubeVipMetrics =
     settings.kubeVipMetrics && settings.listen.length > 0
@@ -132,8 +140,9 @@ export async function assemble(
         })
       : undefined;
   const plan = [
+    ...(vip?.plan ?? []),
     ...(etcd?.plan ?? []),
-    ...(gateway?.plan ?? describeServices(settings, netlink)),
+    ...(gateway ? [] : describeServices(settings, netlink)),
     ...describePeers(routing),
     ...(balance?.plan ?? []),
   ];
@@ -152,9 +161,6 @@ export async function assemble(
     kubernetes,
     etcd,
     vip,
-    vrrp,
-    mesh,
-    routed,
     balance,
     gateway,
     router,
@@ -162,7 +168,6 @@ export async function assemble(
     labels,
     kubeVipMetrics,
     plan,
-    cluster,
     followPeers,
   };
 }

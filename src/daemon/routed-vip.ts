@@ -17,6 +17,7 @@ import type { Drain } from "../proto/hello.ts";
 import { findDaemons } from "./control.ts";
 import type { Kubernetes } from "./kubernetes.ts";
 import { Narrator } from "./narrator.ts";
+import type { VipPart } from "./vip-part.ts";
 
 /** How long the routers get to act on a withdrawal, before packets that still come are refused. */
 const LINGER_MS = 300;
@@ -35,8 +36,8 @@ interface Tools {
 
 type Standing = Pick<AddressStatus, "reason" | "why" | "fix"> & { readonly state: string };
 
-/** The daemon's part for a VIP that every well node routes. Making it looks at the host and changes nothing. */
-export class RoutedVip {
+/** A VIP that every well node routes. */
+export class RoutedVip implements VipPart {
   readonly narrator: Narrator;
   readonly loopback: Loopback;
   readonly #settings: Settings;

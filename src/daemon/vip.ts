@@ -1,47 +1,77 @@
+import type { Tally } from "../announce/tally.ts";
+import type { Ip } from "../base/address.ts";
 import type { Log } from "../base/log.ts";
 import type { Settings } from "../config/settings.ts";
 import { Elector, type ElectorOptions } from "../elect/elector.ts";
-import type { Rtnetlink } from "../linux/rtnetlink.ts";
-import type { Seal } from "../proto/seal.ts";
+import type { AddressStatus } from "../elect/status.ts";
+import type { Drain } from "../proto/hello.ts";
 import type { Kubernetes } from "./kubernetes.ts";
 import { Narrator } from "./narrator.ts";
-import { describePlan, type Survey, surveyHost } from "./survey.ts";
+import { describePlan, surveyHost } from "./survey.ts";
+import type { VipPart } from "./vip-part.ts";
 
-/** The daemon's part for its own VIP. Making it looks at the host and changes nothing. */
-export class Vip {
-  readonly survey: Survey;
+interface Tools extends Pick<ElectorOptions, "netlink" | "seal" | "forwarded" | "etcd"> {
+  readonly kubernetes: Kubernetes | undefined;
+  readonly log: Log;
+  cluster(): string | undefined;
+}
+
+/** A VIP that one of the hosts on a link holds. */
+export class Vip implements VipPart {
   readonly plan: readonly string[];
-  readonly elector: Elector;
   readonly narrator: Narrator;
+  readonly #elector: Elector;
+  readonly #cluster: Tools["cluster"];
 
-  constructor(
-    settings: Settings,
-    tools: { netlink: Rtnetlink; kubernetes: Kubernetes | undefined; seal: Seal | undefined; log: Log } & Pick<
-      ElectorOptions,
-      "forwarded" | "etcd"
-    >,
-  ) {
-    const { netlink, kubernetes, seal, log } = tools;
-    this.survey = surveyHost(settings, netlink);
-    this.plan = describePlan(settings, this.survey);
+  constructor(settings: Settings, { kubernetes, log, cluster, ...tools }: Tools) {
+    const survey = surveyHost(settings, tools.netlink);
+    this.plan = describePlan(settings, survey);
     this.narrator = new Narrator(log);
-    this.elector = new Elector({
+    this.#cluster = cluster;
+    this.#elector = new Elector({
+      ...tools,
       settings,
-      netlink,
-      link: this.survey.link,
-      leftovers: this.survey.leftovers,
+      link: survey.link,
+      leftovers: survey.leftovers,
       client: kubernetes?.client,
       leaseApi: kubernetes?.leaseApi,
-      etcd: tools.etcd,
-      seal,
-      forwarded: tools.forwarded,
-      onChange: (left) => this.narrator.tell(this.elector.status(), left),
+      onChange: (left) => this.narrator.tell(this.status(), left),
     });
   }
 
-  keepHouse(cluster: string | undefined): void {
-    this.elector.link.review();
-    this.elector.setCluster(cluster);
-    this.narrator.tell(this.elector.status());
+  get own(): readonly Ip[] {
+    return this.#elector.link.own;
+  }
+
+  get tally(): Tally {
+    return this.#elector.wire.tally;
+  }
+
+  run(stopping: Promise<void>): Promise<void> {
+    this.#elector.setCluster(this.#cluster());
+    void stopping.then(() => this.#elector.send({ kind: "stop" })).catch((error) => this.#elector.abort(error));
+    return this.#elector.run();
+  }
+
+  status(): AddressStatus[] {
+    return this.#elector.status();
+  }
+
+  keepHouse(): void {
+    this.#elector.link.review();
+    this.#elector.setCluster(this.#cluster());
+    this.narrator.tell(this.status());
+  }
+
+  stalledSince(at: number): boolean {
+    return this.#elector.stalledSince(at);
+  }
+
+  move(to: string): void {
+    this.#elector.send({ kind: "move", to });
+  }
+
+  drain(drain: Drain): void {
+    this.#elector.send({ kind: "drain", drain });
   }
 }

@@ -16,6 +16,7 @@ import { digest } from "../../services/leases.ts";
 import type { ServicesStatus } from "../../services/status.ts";
 import { findDaemons } from "../control.ts";
 import type { Kubernetes } from "../kubernetes.ts";
+import type { VipPart } from "../vip-part.ts";
 import { removeTunnels } from "./remnants.ts";
 import { type Load, Seat, unheld } from "./seat.ts";
 import { Tenants } from "./tenants.ts";
@@ -37,8 +38,8 @@ interface Post {
   readonly load: Load;
 }
 
-/** kube-vip's WireGuard mode. Making it changes nothing. */
-export class Gateway {
+/** kube-vip's WireGuard mode, for the VIPs and the Services. */
+export class Gateway implements VipPart {
   readonly #settings: Settings;
   readonly #election: KubernetesElection;
   readonly #tools: Tools;

@@ -21,6 +21,7 @@ import type { Rtnetlink } from "../../linux/rtnetlink.ts";
 import { ownAddresses } from "../../plan/link.ts";
 import { addressesOf, instancesOf } from "../../plan/vrrp/config.ts";
 import { count, type Streak } from "../../plan/vrrp/tracking.ts";
+import type { VipPart } from "../vip-part.ts";
 import { Chronicle } from "./chronicle.ts";
 import { type Loaded, load } from "./load.ts";
 import { describeVrrp } from "./plan.ts";
@@ -31,8 +32,8 @@ const PROGRAM = new URL("vrrp-worker.js", import.meta.url);
 const STALL_MS = 3000;
 const CHECK = { everyMs: 500, rise: 2, fall: 3 } as const;
 
-/** The daemon's part for VRRP. Making it looks at the host and changes nothing. */
-export class Vrrp {
+/** The VIPs of VRRP instances. */
+export class Vrrp implements VipPart {
   readonly plan: readonly string[];
   readonly narrator: Chronicle;
   tally: Counts = { sent: { vrrp: 0, arp: 0, ndp: 0 }, drops: new Map() };
