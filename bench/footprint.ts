@@ -2,18 +2,33 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { type Host, Lab, now, sleep, until, VIP4 } from "../test/lab/lib/index.ts";
-import { cpuPercent, residentMiB } from "./usage.ts";
+import { CONTENDERS } from "./contenders.ts";
+import { cpuPercent, residentMiB, withChildren } from "./usage.ts";
 
 export interface Footprint {
   /** From starting the process to the address being on the link, on a first node with no API yet. */
   readonly firstVipMs: readonly number[];
   readonly cpuPercent: { readonly holder: number; readonly standby: number; readonly bare: number };
-  readonly residentMiB: { readonly holder: number; readonly bare: number };
+  readonly residentMiB: { readonly holder: number; readonly bare: number; readonly keepalived: number };
 }
 
 const STARTS = 10;
 const WARM_UP_MS = 90_000;
 const REST_MS = 60_000;
+
+/** Of both its processes, holding an address. */
+async function keepalivedMiB(): Promise<number> {
+  const lab = await Lab.create();
+  try {
+    const [host] = await lab.hosts("a");
+    const daemon = await CONTENDERS.find(({ id }) => id === "keepalived-100ms")?.start(host, 0, undefined);
+    if (!daemon) throw new Error("keepalived is not among the contenders");
+    await until(() => host.holds(VIP4));
+    return withChildren(daemon.pid).reduce((sum, pid) => sum + residentMiB(pid), 0);
+  } finally {
+    await lab.close();
+  }
+}
 
 /** Three control-plane nodes with real API servers, and buoy at its default settings. */
 export async function measureFootprint(): Promise<Footprint> {
@@ -59,7 +74,7 @@ export async function measureFootprint(): Promise<Footprint> {
     return {
       firstVipMs,
       cpuPercent: { holder: ofHolder, standby: Math.max(...ofStandbys), bare: ofBare },
-      residentMiB: { holder: residentMiB(holder.pid), bare: residentMiB(bare.pid) },
+      residentMiB: { holder: residentMiB(holder.pid), bare: residentMiB(bare.pid), keepalived: await keepalivedMiB() },
     };
   } catch (error) {
     console.error(lab.logs());

@@ -115,7 +115,7 @@ function footprintTargets({ firstVipMs, cpuPercent: cpu, residentMiB: memory }: 
     [
       "Memory at rest",
       "within 15 MiB of bare Node",
-      `${memory.holder.toFixed(1)} MiB against ${memory.bare.toFixed(1)} MiB`,
+      `${memory.holder.toFixed(1)} MiB against ${memory.bare.toFixed(1)} MiB; keepalived ${memory.keepalived.toFixed(1)} MiB`,
       extra <= 15,
     ],
   ];
