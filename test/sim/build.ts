@@ -2,14 +2,17 @@ import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
 import { build, type Plugin } from "esbuild";
+import type { Simulator } from "./player.ts";
 import type { Rule } from "./rules.ts";
-import type * as Simulator from "./simulate.ts";
 
-function without({ rule, file, find, put }: Rule): Plugin {
+const ENTRIES = { ownership: "simulate.ts", services: "services/simulate.ts" };
+type Subject = keyof typeof ENTRIES;
+
+function without(subject: Subject, { rule, file, find, put }: Rule): Plugin {
   return {
     name: "without a rule",
     setup: (bundler) =>
-      bundler.onLoad({ filter: new RegExp(`plan/ownership/${file}$`) }, async ({ path }) => {
+      bundler.onLoad({ filter: new RegExp(`plan/${subject}/${file}$`) }, async ({ path }) => {
         const parts = (await readFile(path, "utf8")).split(find);
         if (parts.length !== 2)
           throw new Error(`"${rule}": update rules.ts, whose text is in ${file} ${parts.length - 1} times`);
@@ -19,21 +22,25 @@ function without({ rule, file, find, put }: Rule): Plugin {
 }
 
 /** The simulator as one script, which runs several times faster than through a test runner's module loader. */
-export async function simulatorSource(missing?: Rule): Promise<string> {
+export async function simulatorSource(subject: Subject, missing?: Rule): Promise<string> {
   const { outputFiles } = await build({
-    entryPoints: [fileURLToPath(new URL("simulate.ts", import.meta.url))],
+    entryPoints: [fileURLToPath(new URL(ENTRIES[subject], import.meta.url))],
     bundle: true,
     write: false,
     platform: "node",
     format: "cjs",
     logLevel: "silent",
-    plugins: missing ? [without(missing)] : [],
+    plugins: missing ? [without(subject, missing)] : [],
   });
   return outputFiles[0]?.text ?? "";
 }
 
-export function loadSimulator(source: string): typeof Simulator {
+export function loadSimulator(source: string): Simulator {
   const module = { exports: {} };
   new Function("module", "require", source)(module, createRequire(import.meta.url));
-  return module.exports as typeof Simulator;
+  return module.exports as Simulator;
+}
+
+export async function buildSimulator(subject: Subject, missing?: Rule): Promise<Simulator> {
+  return loadSimulator(await simulatorSource(subject, missing));
 }

@@ -4,7 +4,7 @@ import { availableParallelism } from "node:os";
 import { parseArgs } from "node:util";
 import { Worker } from "node:worker_threads";
 import { loadSimulator, simulatorSource } from "./build.ts";
-import type { Failure } from "./simulate.ts";
+import type { Failure } from "./player.ts";
 
 const BATCH = 2000;
 const SHOWN = 3;
@@ -48,7 +48,7 @@ async function runSeeds(source: string, from: number, seeds: number, workers: nu
   process.exitCode = failures.length > 0 ? 1 : 0;
 }
 
-const source = await simulatorSource();
+const source = await simulatorSource("ownership");
 if (values.trace === undefined) {
   await runSeeds(source, count("from", 0), count("seeds", 1_000_000), count("workers", availableParallelism()));
 } else {

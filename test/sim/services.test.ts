@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { buildSimulator } from "./services/build.ts";
+import { buildSimulator } from "./build.ts";
 import { RULES } from "./services/rules.ts";
 import { SCENARIOS } from "./services/scenarios.ts";
 
 const ROUNDS = 2;
-const simulator = await buildSimulator();
+const simulator = await buildSimulator("services");
 const seedsOf = (index: number, rounds: number): number[] =>
   Array.from({ length: rounds }, (_, round) => index + round * SCENARIOS.length);
 
@@ -21,7 +21,7 @@ test("a seed always gives the same run", () => {
 
 describe("the simulator notices the loss of the rule that", () => {
   test.each(RULES)("$rule", { timeout: 120_000 }, async (rule) => {
-    const { simulate } = await buildSimulator(rule);
+    const { simulate } = await buildSimulator("services", rule);
     const index = SCENARIOS.findIndex(({ name }) => name.includes(rule.scenario));
     let failure: ReturnType<typeof simulate>;
     for (const seed of seedsOf(index, 50)) failure ??= simulate(seed);

@@ -1,18 +1,11 @@
-import { type Engine, Violation } from "./engine.ts";
+import type { Engine } from "./engine.ts";
+import { player } from "./player.ts";
 import { SCENARIOS, type Scenario } from "./scenarios.ts";
 import { Story } from "./story.ts";
 import { type Shape, World } from "./world.ts";
 
 const SHORT = { durationSeconds: 5, deadlineSeconds: 3, retrySeconds: 1 };
 const TIMERS = [SHORT, SHORT, SHORT, { durationSeconds: 9, deadlineSeconds: 6, retrySeconds: 2 }];
-const TRACE_LINES = 60;
-
-export interface Failure {
-  readonly seed: number;
-  readonly promise: string;
-  /** The seed, the scenario, the broken promise and the last events. */
-  readonly text: string;
-}
 
 function shapeOf(
   { random }: Engine,
@@ -32,35 +25,7 @@ function shapeOf(
   };
 }
 
-function play(seed: number, traced: boolean): { readonly world: World; readonly violation: Violation | undefined } {
-  const scenario = SCENARIOS[seed % SCENARIOS.length] as Scenario;
+export const { simulate, traceOf } = player<Story, Scenario>(SCENARIOS, (seed, traced, scenario) => {
   const world = new World(seed, traced, (engine) => shapeOf(engine, scenario, seed));
-  const story = new Story(world);
-  try {
-    scenario.tell(story);
-    world.engine.note("the faults have ended");
-    story.settle();
-    return { world, violation: undefined };
-  } catch (error) {
-    return {
-      world,
-      violation: error instanceof Violation ? error : new Violation("no crash", String((error as Error).stack)),
-    };
-  }
-}
-
-export function traceOf(seed: number): string[] {
-  return play(seed, true).world.engine.trace ?? [];
-}
-
-export function simulate(seed: number): Failure | undefined {
-  const { world, violation } = play(seed, false);
-  if (!violation) return undefined;
-  const head = `seed ${seed}, "${SCENARIOS[seed % SCENARIOS.length]?.name}" ${JSON.stringify(world.shape)}`;
-  const last = `${world.engine.now.toFixed(1).padStart(9)}  BROKEN: ${violation.message}`;
-  return {
-    seed,
-    promise: violation.promise,
-    text: [head, ...traceOf(seed).slice(1).slice(-TRACE_LINES), last].join("\n"),
-  };
-}
+  return { world, story: new Story(world) };
+});

@@ -1,6 +1,6 @@
 // npm run sim:services -- [--seeds N] [--from N] [--scenario WORDS], or --trace SEED for one seed's whole story.
 import { parseArgs } from "node:util";
-import { buildSimulator } from "./build.ts";
+import { buildSimulator } from "../build.ts";
 import { SCENARIOS } from "./scenarios.ts";
 
 const text = { type: "string" } as const;
@@ -12,7 +12,7 @@ function count(name: keyof typeof values, otherwise: number): number {
   return Number(value);
 }
 
-const { simulate, traceOf } = await buildSimulator();
+const { simulate, traceOf } = await buildSimulator("services");
 if (values.trace === undefined) {
   const from = count("from", 0);
   let [passed, failed] = [0, 0];
