@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { ipFromBytes, type Mac, macToBytes } from "../base/address.ts";
+import type { Mac } from "../base/address.ts";
+import { linkLocalOf } from "../proto/ndp.ts";
 import type { Namespace } from "./namespace.ts";
 import { Prompt } from "./prompt.ts";
 
@@ -72,14 +73,4 @@ export class Switch {
     }
     throw new Error(`port ${port} did not come up`);
   }
-}
-
-/** The address that the kernel would make from this MAC (RFC 4291, appendix A). */
-export function linkLocalOf(mac: Mac): string {
-  const bytes = macToBytes(mac);
-  const address = Buffer.from("fe80000000000000000000fffe000000", "hex");
-  bytes.copy(address, 8, 0, 3);
-  bytes.copy(address, 13, 3, 6);
-  address.writeUInt8(bytes.readUInt8(0) ^ 2, 8);
-  return ipFromBytes(address);
 }

@@ -6,6 +6,7 @@ import type { Check, Fault, Gap } from "./checks/check.ts";
 import { checks as flaws } from "./checks/flaws.ts";
 import { createSifter } from "./checks/relevant.ts";
 import { type Cluster, clustersOf, modelOf } from "./clusters/clusters.ts";
+import { distinctBy } from "./grouping.ts";
 import { vipsOf } from "./model/claims.ts";
 import type { Model } from "./model/model.ts";
 import { nodeAddressesIn } from "./model/node-addresses.ts";
@@ -112,15 +113,6 @@ function weigh(results: readonly (readonly [Cluster, readonly Finding[]])[]): Fi
   );
 }
 
-function distinct<T>(items: readonly T[], keyOf: (item: T) => string): T[] {
-  const first = new Map<string, T>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!first.has(key)) first.set(key, item);
-  }
-  return [...first.values()];
-}
-
 function byPlace({ at: a }: { at: Place }, { at: b }: { at: Place }): number {
   const [first, second] = [a.file ?? a.object ?? "", b.file ?? b.object ?? ""];
   return first === second ? (a.line ?? 0) - (b.line ?? 0) : first < second ? -1 : 1;
@@ -153,12 +145,12 @@ export function diagnose(book: Notebook, { ignored, clean = (text) => text }: Pr
   );
   return {
     vips: [...vips],
-    findings: distinct(findings, ({ id, at, message }) => `${id} ${describePlace(at)} ${message}`).map((finding) => ({
+    findings: distinctBy(findings, ({ id, at, message }) => `${id} ${describePlace(at)} ${message}`).map((finding) => ({
       ...finding,
       message: clean(finding.message),
       fix: clean(finding.fix),
     })),
-    notChecked: distinct(gaps, ({ at, reason }) => `${placeKey(at)} ${reason}`)
+    notChecked: distinctBy(gaps, ({ at, reason }) => `${placeKey(at)} ${reason}`)
       .map(({ at, reason }) => ({ at, reason: clean(reason) }))
       .sort(byPlace),
     isEmpty: book.notes.every(({ count }) => count === 0),

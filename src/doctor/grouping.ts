@@ -18,3 +18,8 @@ export function groupBy<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key): Ma
   }
   return groups;
 }
+
+/** The first item with each key. */
+export function distinctBy<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key): T[] {
+  return Array.from(groupBy(items, keyOf).values(), (same) => same[0] as T);
+}

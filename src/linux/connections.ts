@@ -1,5 +1,5 @@
 import { constants } from "node:os";
-import { type Family, familyOf, type Ip, ipToBytes } from "../base/address.ts";
+import { type Family, familyOf, type Ip } from "../base/address.ts";
 import { codeOf, OperatorError } from "../base/errors.ts";
 import type { Connection } from "../base/network.ts";
 import { ADDRESS_FAMILY } from "../proto/netlink.ts";
@@ -12,6 +12,7 @@ import {
   socketsRequest,
   type TcpSocket,
 } from "../proto/sock-diag.ts";
+import { encodeSocketAddress } from "../proto/socket-address.ts";
 import { encodeTickle } from "../proto/tcp.ts";
 import { failure, tolerating } from "./errors.ts";
 import { errno, libc } from "./libc.ts";
@@ -88,7 +89,7 @@ export function openConnections(): Connections {
       const { local, remote } = connection;
       if (!open || familyOf(local) !== familyOf(remote)) return false;
       const packet = encodeTickle(connection);
-      const to = socketAddress(remote);
+      const to = encodeSocketAddress(remote);
       if (libc.sendto(rawSocket(familyOf(remote)), packet, packet.length, 0, to, to.length) >= 0) return true;
       const code = errno();
       if (NOT_SENT.includes(code)) return false;
@@ -127,13 +128,4 @@ function destroy(client: NetlinkClient, socket: SocketId): "destroyed" | "gone" 
     if (code === "ENOTSUP" || code === "EOPNOTSUPP") return "unsupported"; // two names for one errno
     throw error;
   }
-}
-
-/** `struct sockaddr_in` or `sockaddr_in6`, with no port. */
-function socketAddress(address: Ip): Buffer {
-  const family = familyOf(address);
-  const bytes = Buffer.alloc(family === 4 ? 16 : 28);
-  bytes.writeUInt16LE(ADDRESS_FAMILY[family], 0);
-  bytes.set(ipToBytes(address), family === 4 ? 4 : 8);
-  return bytes;
 }

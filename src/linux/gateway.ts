@@ -7,6 +7,7 @@ import type { Link } from "../base/network.ts";
 import * as wire from "../proto/gateway.ts";
 import type { NetlinkRequest } from "../proto/netlink.ts";
 import { decodeLink, linksRequest } from "../proto/rtnetlink.ts";
+import { removeLinkRequest } from "../proto/rtnetlink-link.ts";
 import { deviceRequest } from "../proto/wireguard.ts";
 import { GET_DEVICE } from "../proto/wireguard-text.ts";
 import { tolerating } from "./errors.ts";
@@ -101,7 +102,7 @@ export class GatewayLinks {
   /** Its address and route go with it. */
   async remove({ kind, name, index, isOurs }: MarkedLink): Promise<void> {
     if (!isOurs) return;
-    tolerating(["ENODEV"], () => this.#command(wire.removeLinkRequest(index), `remove ${name}`));
+    tolerating(["ENODEV"], () => this.#command(removeLinkRequest(index), `remove ${name}`));
     // On its way out, wireguard-go would remove the socket of its successor.
     for (let tries = 0; kind !== "wireguard" && tries < 50 && existsSync(socketOf(name)); tries++) await sleep(20);
   }

@@ -1,6 +1,8 @@
 // IPv4 and IPv6 sockets with options that Node's own do not have.
-import { type Family, familyOf, type Ip, ipFromBytes, ipToBytes } from "../base/address.ts";
+
+import { type Family, familyOf, type Ip, ipFromBytes } from "../base/address.ts";
 import { ADDRESS_FAMILY, encodeUint32 } from "../proto/netlink.ts";
+import { encodeSocketAddress } from "../proto/socket-address.ts";
 import { libc } from "./libc.ts";
 import { check, SOL_SOCKET } from "./socket.ts";
 
@@ -24,14 +26,9 @@ const CLASS_OPTION = { 4: 1, 6: 67 } as const;
 const NETWORK_CONTROL = 0xc0;
 const DISCARD_PORT = 9;
 
+/** Always of SOCKET_ADDRESS_BYTES. */
 export function socketAddress(ip: Ip, port: number, scope: number): Buffer {
-  const family = familyOf(ip);
-  const bytes = Buffer.alloc(SOCKET_ADDRESS_BYTES);
-  bytes.writeUInt16LE(ADDRESS_FAMILY[family], 0);
-  bytes.writeUInt16BE(port, 2);
-  bytes.set(ipToBytes(ip), family === 4 ? 4 : 8);
-  if (family === 6) bytes.writeUInt32LE(scope, 24);
-  return bytes;
+  return Buffer.concat([encodeSocketAddress(ip, port, scope)], SOCKET_ADDRESS_BYTES);
 }
 
 export function ipOfSocketAddress(bytes: Buffer): Ip {

@@ -1,17 +1,17 @@
 // The macvlans that carry VRRP's virtual MACs.
+
 import { readFileSync, writeFileSync } from "node:fs";
 import type { Family, Mac } from "../base/address.ts";
 import type { Link } from "../base/network.ts";
 import type { NetlinkRequest } from "../proto/netlink.ts";
 import { linksRequest } from "../proto/rtnetlink.ts";
+import { removeLinkRequest, setUpRequest } from "../proto/rtnetlink-link.ts";
 import {
   addMacvlanRequest,
   type Ipv4Settings,
   noLinkLocalRequest,
   readIpv4Setting,
-  removeLinkRequest,
   setIpv4Request,
-  setUpRequest,
 } from "../proto/rtnetlink-macvlan.ts";
 import { tolerating } from "./errors.ts";
 import type { NetlinkClient } from "./netlink-client.ts";

@@ -1,11 +1,6 @@
 import { linksRequest } from "../proto/rtnetlink.ts";
-import {
-  addVlanRequest,
-  decodeStackedLink,
-  raiseLinkRequest,
-  removeLinkRequest,
-  type StackedLink,
-} from "../proto/rtnetlink-vlan.ts";
+import { removeLinkRequest, setUpRequest } from "../proto/rtnetlink-link.ts";
+import { addVlanRequest, decodeStackedLink, type StackedLink } from "../proto/rtnetlink-vlan.ts";
 import { type Attempt, tolerating } from "./errors.ts";
 import { createNetlinkClient } from "./netlink-client.ts";
 import { fromKernel, NETLINK_ROUTE } from "./netlink-socket.ts";
@@ -31,7 +26,7 @@ export function openVlans(): Vlans {
       ),
     add: (name, parent, tag, maker) =>
       client.command(addVlanRequest(name, parent, tag, maker), to(`make the VLAN link ${name}`)),
-    raise: ({ index, name }) => client.command(raiseLinkRequest(index), to(`bring ${name} up`)),
+    raise: ({ index, name }) => client.command(setUpRequest(index, true), to(`bring ${name} up`)),
     remove: ({ index, name }) =>
       tolerating(["ENODEV"], () => client.command(removeLinkRequest(index), to(`remove the link ${name}`))),
     close: client.close,

@@ -1,13 +1,17 @@
 // Tracked connections, in the layouts of linux/netfilter/nfnetlink_conntrack.h. Their numbers are big-endian.
-import { type Ip, ipFromBytes } from "../base/address.ts";
+
+import type { Ip } from "../base/address.ts";
 import { type Decoded, decoded, dropped } from "./decoded.ts";
 import {
   type Attributes,
   decodeAttributes,
   encodeAttribute,
+  inside,
   type NetlinkRequest,
   NLM_F_ACK,
   NLM_F_DUMP,
+  nest,
+  readIp,
 } from "./netlink.ts";
 
 const MESSAGE = { get: 0x101, delete: 0x102 } as const;
@@ -16,7 +20,6 @@ const CTA = { original: 1, reply: 2, status: 3, id: 12, zone: 18 } as const;
 const TUPLE = { ip: 1, protocol: 2 } as const;
 const IP = { source4: 1, destination4: 2, source6: 3, destination6: 4 } as const;
 const PROTOCOL = { number: 1, sourcePort: 2, destinationPort: 3 } as const;
-const NLA_F_NESTED = 0x8000;
 const IPS_SEEN_REPLY = 0x2;
 
 export interface Tuple {
@@ -39,18 +42,9 @@ export function flowsRequest(): NetlinkRequest {
   return { type: MESSAGE.get, flags: NLM_F_DUMP, body: Buffer.alloc(HEADER_BYTES) };
 }
 
-function inside(attributes: Attributes | undefined, type: number): Attributes | undefined {
-  const bytes = attributes?.get(type);
-  const parsed = bytes && decodeAttributes(bytes, 0);
-  return parsed?.ok ? parsed.packet : undefined;
-}
-
-function readTuple(tuple: Attributes | undefined): { protocol: number; tuple: Tuple } | undefined {
+export function readTuple(tuple: Attributes | undefined): { protocol: number; tuple: Tuple } | undefined {
   const [ips, ports] = [inside(tuple, TUPLE.ip), inside(tuple, TUPLE.protocol)];
-  const address = (four: number, six: number): Ip | undefined => {
-    const bytes = ips?.get(four) ?? ips?.get(six);
-    return bytes?.length === 4 || bytes?.length === 16 ? ipFromBytes(bytes) : undefined;
-  };
+  const address = (four: number, six: number): Ip | undefined => readIp(ips?.get(four) ?? ips?.get(six));
   const port = (type: number): number | undefined => {
     const bytes = ports?.get(type);
     return bytes?.length === 2 ? bytes.readUInt16BE() : undefined;
@@ -77,7 +71,7 @@ export function forgetRequest(body: Buffer): NetlinkRequest {
   if (!parsed.ok || !parsed.packet.has(CTA.original)) throw new RangeError("a flow to forget must have a tuple");
   const attributes = [CTA.original, CTA.id, CTA.zone].flatMap((type) => {
     const value = parsed.packet.get(type);
-    return value ? [encodeAttribute(type === CTA.original ? type | NLA_F_NESTED : type, value)] : [];
+    return value ? [(type === CTA.original ? nest : encodeAttribute)(type, value)] : [];
   });
   return {
     type: MESSAGE.delete,

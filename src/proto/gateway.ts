@@ -1,6 +1,7 @@
 // A WireGuard link of buoy's own with one peer, and the rules that lead replies into it. The layouts are those of
 // linux/if_link.h, linux/fib_rules.h and linux/wireguard.h.
-import { type Family, familyOf, hostPrefix, type Ip, ipToBytes } from "../base/address.ts";
+
+import { type Family, familyOf, hostPort, hostPrefix, type Ip, ipToBytes } from "../base/address.ts";
 import {
   ADDRESS_FAMILY,
   encodeAttribute as attribute,
@@ -8,27 +9,30 @@ import {
   encodeUint32,
   type NetlinkRequest,
   NLM_F_ACK,
-  NLM_F_CREATE,
+  NLM_F_CREATE_NEW,
   NLM_F_DUMP,
+  nest,
   readUint32,
 } from "./netlink.ts";
 import { BUOY_ADDRESS_PROTOCOL } from "./rtnetlink.ts";
+import { addLinkRequest, changeLinkRequest, LINK_HEADER_BYTES, setUpRequest } from "./rtnetlink-link.ts";
 import { RTM_NEWROUTE } from "./rtnetlink-route.ts";
-import { type AllowedIp, encodePeer, nest, setRequest } from "./wireguard.ts";
+import { encodeSocketAddress } from "./socket-address.ts";
+import { type AllowedIp, encodePeer, setRequest } from "./wireguard.ts";
 
 /** "buoy". Unlike an alias, a group is set in the very request that makes the link. */
-export const LINK_GROUP = 0x62756f79;
+const LINK_GROUP = 0x62756f79;
 
 const MTU = 1420;
-const RTM = { newLink: 16, delLink: 17, newRule: 32, delRule: 33, getRule: 34 } as const;
-const IFLA = { name: 3, mtu: 4, info: 18, kind: 1, afSpec: 26, group: 27, inetConf: 1 } as const;
+const RTM = { newRule: 32, delRule: 33, getRule: 34 } as const;
+const IFLA = { mtu: 4, info: 18, kind: 1, afSpec: 26, group: 27, inetConf: 1 } as const;
 const RP_FILTER = { setting: 8, loose: 2 } as const;
 const FRA = { source: 2, priority: 6, mark: 10, table: 15, protocol: 21 } as const;
 const RTA = { link: 4, table: 15 } as const;
 const PRIORITY = { marked: 100, lastResort: 40_000 } as const;
 const DEVICE = { privateKey: 3, listenPort: 6, peers: 8 } as const;
 const PEER = { endpoint: 4, keepalive: 5, handshake: 6, updateOnly: 0x4 } as const;
-const CREATE = NLM_F_ACK | NLM_F_CREATE | 0x200;
+const CREATE = NLM_F_ACK | NLM_F_CREATE_NEW;
 
 export interface Device {
   readonly privateKey: string;
@@ -42,26 +46,13 @@ export interface Device {
 const u32 = (type: number, value: number): Buffer => attribute(type, encodeUint32(value));
 const u16 = (type: number, value: number): Buffer => attribute(type, encodeUint32(value).subarray(0, 2));
 
-function link(type: number, flags: number, index: number, up: number, ...attributes: Buffer[]): NetlinkRequest {
-  return { type, flags, body: Buffer.concat([encodeUint32(0, index, up, up), ...attributes]) };
-}
-
-/** It fails with EEXIST rather than change a link that is there. */
 export function createLinkRequest(name: string): NetlinkRequest {
   const kind = nest(IFLA.info, attribute(IFLA.kind, Buffer.from("wireguard")));
-  return link(
-    RTM.newLink,
-    CREATE,
-    0,
-    0,
-    attribute(IFLA.name, Buffer.from(`${name}\0`)),
-    u32(IFLA.group, LINK_GROUP),
-    kind,
-  );
+  return addLinkRequest(name, u32(IFLA.group, LINK_GROUP), kind);
 }
 
 export function markLinkRequest(index: number): NetlinkRequest {
-  return link(RTM.newLink, NLM_F_ACK, index, 0, u32(IFLA.group, LINK_GROUP));
+  return changeLinkRequest(index, u32(IFLA.group, LINK_GROUP));
 }
 
 /** Clients come through the tunnel from addresses that the main table routes elsewhere, which a strict filter drops. */
@@ -70,15 +61,11 @@ export function raiseLinkRequest(index: number): NetlinkRequest {
     IFLA.afSpec,
     nest(ADDRESS_FAMILY[4], nest(IFLA.inetConf, u32(RP_FILTER.setting, RP_FILTER.loose))),
   );
-  return link(RTM.newLink, NLM_F_ACK, index, 1, u32(IFLA.mtu, MTU), loose);
-}
-
-export function removeLinkRequest(index: number): NetlinkRequest {
-  return link(RTM.delLink, NLM_F_ACK, index, 0);
+  return setUpRequest(index, true, u32(IFLA.mtu, MTU), loose);
 }
 
 export function isOwnLink(body: Buffer): boolean {
-  const parsed = decodeAttributes(body, 16);
+  const parsed = decodeAttributes(body, LINK_HEADER_BYTES);
   return parsed.ok && readUint32(parsed.packet, IFLA.group) === LINK_GROUP;
 }
 
@@ -120,17 +107,8 @@ export function ownRule(body: Buffer): { readonly listenPort: number; readonly r
   return { listenPort, removal: { type: RTM.delRule, flags: NLM_F_ACK, body: Buffer.from(body) } };
 }
 
-function socketAddress(ip: Ip, port: number): Buffer {
-  const family = familyOf(ip);
-  const bytes = Buffer.alloc(family === 4 ? 16 : 28);
-  bytes.writeUInt16LE(ADDRESS_FAMILY[family]);
-  bytes.writeUInt16BE(port, 2);
-  bytes.set(ipToBytes(ip), family === 4 ? 4 : 8);
-  return bytes;
-}
-
 export function configureRequest(family: number, index: number, device: Device): NetlinkRequest {
-  const endpoint = attribute(PEER.endpoint, socketAddress(device.endpoint, device.port));
+  const endpoint = attribute(PEER.endpoint, encodeSocketAddress(device.endpoint, device.port));
   const request = setRequest(family, index, encodePeer(device.peerPublicKey, 0, device.allowed, endpoint));
   const key = attribute(DEVICE.privateKey, Buffer.from(device.privateKey, "base64"));
   return { ...request, body: Buffer.concat([request.body, key, u16(DEVICE.listenPort, device.listenPort)]) };
@@ -157,9 +135,8 @@ export function takeHandshake(body: Buffer): number {
 const hex = (key: string): string => Buffer.from(key, "base64").toString("hex");
 
 export function configureText({ privateKey, listenPort, peerPublicKey, endpoint, port, allowed }: Device): string {
-  const host = familyOf(endpoint) === 6 ? `[${endpoint}]` : endpoint;
   const entries = allowed.map(({ ip, prefix }) => `allowed_ip=${ip}/${prefix}\n`).join("");
-  return `set=1\nprivate_key=${hex(privateKey)}\nlisten_port=${listenPort}\npublic_key=${hex(peerPublicKey)}\nendpoint=${host}:${port}\n${entries}\n`;
+  return `set=1\nprivate_key=${hex(privateKey)}\nlisten_port=${listenPort}\npublic_key=${hex(peerPublicKey)}\nendpoint=${hostPort(endpoint, port)}\n${entries}\n`;
 }
 
 export function nudgeText(publicKey: string): string {

@@ -1,22 +1,24 @@
 // Netfilter's netlink: connection tracking, and reading nftables. Unlike rtnetlink's, its values are big-endian.
-import { familyOf, type Ip, ipFromBytes, ipToBytes } from "../base/address.ts";
+
+import { familyOf, type Ip, ipToBytes } from "../base/address.ts";
 import type { Connection } from "../base/network.ts";
+import { readTuple } from "./conntrack.ts";
 import { type Decoded, decoded, dropped } from "./decoded.ts";
 import { IPPROTO_TCP } from "./ip.ts";
 import {
   ADDRESS_FAMILY,
-  type Attributes,
   decodeAttributes,
   encodeAttribute,
   encodeUint32,
+  inside,
   type NetlinkRequest,
   NLM_F_ACK,
   NLM_F_DUMP,
+  nest,
   readText,
 } from "./netlink.ts";
 
 const HEADER_BYTES = 4;
-const NESTED = 0x8000;
 const NFPROTO_INET = 1;
 const MESSAGE = { getFlow: 0x101, deleteFlow: 0x102, getRule: 0xa07, getObject: 0xa13 } as const;
 const CTA = { original: 1, reply: 2, status: 3, info: 4, zone: 18, filter: 25 } as const;
@@ -38,7 +40,6 @@ export interface Flow extends Connection {
 }
 
 const header = (family: number): Buffer => Buffer.from([family, 0, 0, 0]);
-const nest = (type: number, ...inner: Buffer[]): Buffer => encodeAttribute(type | NESTED, Buffer.concat(inner));
 const portBytes = (port: number): Buffer => Buffer.from([port >> 8, port & 0xff]);
 
 /** Linux before 5.8 ignores the filter. So does this for IPv6, whose comparison some kernels have the wrong way round. */
@@ -75,41 +76,20 @@ export function forgetRequest({ local, localPort, remote, remotePort }: Connecti
   return { type: MESSAGE.deleteFlow, flags: NLM_F_ACK, body: Buffer.concat([header(ADDRESS_FAMILY[family]), tuple]) };
 }
 
-function within(attributes: Attributes | undefined, type: number): Attributes | undefined {
-  const value = attributes?.get(type);
-  const inner = value && decodeAttributes(value, 0);
-  return inner?.ok ? inner.packet : undefined;
-}
-
-function endOf(tuple: Attributes | undefined, end: "source" | "destination"): readonly [Ip, number] | undefined {
-  const [ips, protocol] = [within(tuple, TUPLE.ip), within(tuple, TUPLE.protocol)];
-  const address = ips?.get(IP[4][end]) ?? ips?.get(IP[6][end]);
-  const port = protocol?.get(PROTOCOL[end]);
-  if (protocol?.get(PROTOCOL.number)?.[0] !== IPPROTO_TCP || port?.length !== 2) return undefined;
-  return address?.length === 4 || address?.length === 16 ? [ipFromBytes(address), port.readUInt16BE()] : undefined;
-}
-
 export function decodeFlow(body: Buffer): Decoded<Flow> {
   const found = decodeAttributes(body, HEADER_BYTES);
   if (!found.ok) return found;
   const all = found.packet;
   if (!((all.get(CTA.status)?.[3] ?? 0) & IPS_DST_NAT) || all.has(CTA.zone)) return dropped("not-translated");
-  const state = STATES[within(within(all, CTA.info), TCP_INFO)?.get(TCP_STATE)?.[0] ?? 0];
+  const state = STATES[inside(inside(all, CTA.info), TCP_INFO)?.get(TCP_STATE)?.[0] ?? 0];
   // On a busy host most have ended, so those are not read any further.
   if (state === undefined) return dropped("ended");
-  const original = within(all, CTA.original);
-  const [client, front] = [endOf(original, "source"), endOf(original, "destination")];
-  const server = endOf(within(all, CTA.reply), "source");
-  if (!client || !front || !server) return dropped("not-tcp");
-  return decoded({
-    local: front[0],
-    localPort: front[1],
-    remote: client[0],
-    remotePort: client[1],
-    server: server[0],
-    serverPort: server[1],
-    state,
-  });
+  const [original, reply] = [CTA.original, CTA.reply].map((type) => readTuple(inside(all, type)));
+  if (original?.protocol !== IPPROTO_TCP || reply?.protocol !== IPPROTO_TCP) return dropped("not-tcp");
+  const { destination: local, destinationPort: localPort, source: remote, sourcePort: remotePort } = original.tuple;
+  const { source: server, sourcePort: serverPort } = reply.tuple;
+  if (localPort === undefined || remotePort === undefined || serverPort === undefined) return dropped("not-tcp");
+  return decoded({ local, localPort, remote, remotePort, server, serverPort, state });
 }
 
 /** Of one table of the inet family. */
@@ -124,6 +104,6 @@ export function tableRequest(what: "rules" | "counters", table: string): Netlink
 export function decodeCounter(body: Buffer): Decoded<readonly [name: string, packets: number]> {
   const found = decodeAttributes(body, HEADER_BYTES);
   if (!found.ok) return found;
-  const [name, packets] = [readText(found.packet, NFTA.name), within(found.packet, NFTA.data)?.get(NFTA.packets)];
+  const [name, packets] = [readText(found.packet, NFTA.name), inside(found.packet, NFTA.data)?.get(NFTA.packets)];
   return name && packets?.length === 8 ? decoded([name, Number(packets.readBigUInt64BE())]) : dropped("no-counter");
 }

@@ -1,5 +1,5 @@
 // Netlink is in the host's byte order, which is little-endian on both x64 and arm64.
-import type { Family } from "../base/address.ts";
+import { type Family, type Ip, ipFromBytes } from "../base/address.ts";
 import { type Decoded, decoded, dropped } from "./decoded.ts";
 
 export const NETLINK_HEADER_BYTES = 16;
@@ -10,6 +10,8 @@ export const NLM_F_DUMP_INTR = 0x10;
 export const NLM_F_REPLACE = 0x100;
 export const NLM_F_DUMP = 0x300;
 export const NLM_F_CREATE = 0x400;
+/** With NLM_F_EXCL: it fails with EEXIST rather than replace anything. */
+export const NLM_F_CREATE_NEW = NLM_F_CREATE | 0x200;
 
 /** The kernel's AF_INET and AF_INET6. */
 export const ADDRESS_FAMILY = { 4: 2, 6: 10 } as const satisfies Record<Family, number>;
@@ -21,6 +23,7 @@ const NLMSG_ERROR = 2;
 const NLMSG_DONE = 3;
 const NLMSGERR_ATTR_MSG = 1;
 const ATTRIBUTE_HEADER_BYTES = 4;
+const NLA_F_NESTED = 0x8000;
 /** The two bits above mark nesting and byte order. */
 const ATTRIBUTE_TYPE_MASK = 0x3fff;
 
@@ -110,6 +113,10 @@ export function encodeAttribute(type: number, value: Uint8Array): Buffer {
   return bytes;
 }
 
+export function nest(type: number, ...attributes: Buffer[]): Buffer {
+  return encodeAttribute(type | NLA_F_NESTED, Buffer.concat(attributes));
+}
+
 export function encodeUint32(...values: readonly number[]): Buffer {
   const bytes = Buffer.alloc(4 * values.length);
   for (const [index, value] of values.entries()) bytes.writeUInt32LE(value, 4 * index);
@@ -130,6 +137,17 @@ export function decodeAttributes(bytes: Buffer, headerBytes: number): Decoded<At
     at += align(length);
   }
   return decoded(attributes);
+}
+
+/** The attributes nested in one. Undefined if it is absent or damaged. */
+export function inside(attributes: Attributes | undefined, type: number): Attributes | undefined {
+  const bytes = attributes?.get(type);
+  const parsed = bytes && decodeAttributes(bytes, 0);
+  return parsed?.ok ? parsed.packet : undefined;
+}
+
+export function readIp(bytes: Buffer | undefined): Ip | undefined {
+  return bytes?.length === 4 || bytes?.length === 16 ? ipFromBytes(bytes) : undefined;
 }
 
 export function readUint32(attributes: Attributes, type: number, offset = 0): number | undefined {

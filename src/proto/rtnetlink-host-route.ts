@@ -8,12 +8,12 @@ import {
   encodeUint32,
   type NetlinkRequest,
   NLM_F_ACK,
-  NLM_F_CREATE,
+  NLM_F_CREATE_NEW,
   NLM_F_DUMP,
   readUint32,
 } from "./netlink.ts";
 import { BUOY_ADDRESS_PROTOCOL } from "./rtnetlink.ts";
-import { ROUTE_OFFSET, RT_TABLE_MAIN, RTM_DELROUTE, RTM_NEWROUTE } from "./rtnetlink-route.ts";
+import { ROUTE_OFFSET as OFFSET, RT_TABLE_MAIN, RTM_DELROUTE, RTM_GETROUTE, RTM_NEWROUTE } from "./rtnetlink-route.ts";
 
 /** Where the kernel sends a packet: out of the link with that index, to this host itself, or nowhere. */
 export type Way = number | "local" | "none";
@@ -21,14 +21,11 @@ export type Way = number | "local" | "none";
 /** No rule points to it. */
 export const LEDGER_TABLE = 45232;
 
-const RTM_GETROUTE = 26;
 const HEADER_BYTES = 12;
-const OFFSET = { ...ROUTE_OFFSET, protocol: 5, scope: 6 } as const;
 const RTA = { destination: 1, link: 4, metric: 6, table: 15 } as const;
 const RTN = { unicast: 1, local: 2, throw: 9 } as const;
 const RT_SCOPE_LINK = 253;
-const NLM_F_EXCL = 0x200;
-const CREATE = NLM_F_ACK | NLM_F_CREATE | NLM_F_EXCL;
+const CREATE = NLM_F_ACK | NLM_F_CREATE_NEW;
 
 function routeTo(address: Ip, prefix: number = hostPrefix(address)): Buffer {
   const header = Buffer.alloc(HEADER_BYTES);

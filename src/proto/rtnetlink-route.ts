@@ -1,5 +1,6 @@
 // Default routes, in the layouts of linux/rtnetlink.h.
-import { type Family, type Ip, ipFromBytes } from "../base/address.ts";
+
+import type { Family, Ip } from "../base/address.ts";
 import type { DefaultRoute } from "../base/network.ts";
 import { type Decoded, decoded, dropped } from "./decoded.ts";
 import {
@@ -12,15 +13,26 @@ import {
   type NetlinkRequest,
   NLM_F_ACK,
   NLM_F_DUMP,
+  readIp,
   readUint32,
 } from "./netlink.ts";
 
 export const RTM_NEWROUTE = 24;
 export const RTM_DELROUTE = 25;
+export const RTM_GETROUTE = 26;
 export const RT_TABLE_MAIN = 254;
-export const ROUTE_OFFSET = { family: 0, prefix: 1, sourcePrefix: 2, tos: 3, table: 4, type: 7, flags: 8 } as const;
+export const ROUTE_OFFSET = {
+  family: 0,
+  prefix: 1,
+  sourcePrefix: 2,
+  tos: 3,
+  table: 4,
+  protocol: 5,
+  scope: 6,
+  type: 7,
+  flags: 8,
+} as const;
 
-const RTM_GETROUTE = 26;
 const HEADER_BYTES = 12;
 const NEXT_HOP_BYTES = 8;
 const RTA = { destination: 1, link: 4, gateway: 5, metric: 6, source: 7, multipath: 9, via: 18 } as const;
@@ -104,8 +116,4 @@ function decodeMultipath(bytes: Buffer): Decoded<NextHop[]> {
 /** RTA_VIA has a gateway of the other family (RFC 8950), after two bytes that name the family. */
 function readGateway(attributes: Attributes): Ip | undefined {
   return readIp(attributes.get(RTA.gateway) ?? attributes.get(RTA.via)?.subarray(2));
-}
-
-function readIp(bytes: Buffer | undefined): Ip | undefined {
-  return bytes?.length === 4 || bytes?.length === 16 ? ipFromBytes(bytes) : undefined;
 }

@@ -8,11 +8,11 @@ import {
   encodeUint32,
   type NetlinkRequest,
   NLM_F_ACK,
-  NLM_F_CREATE,
+  NLM_F_CREATE_NEW,
   NLM_F_DUMP,
   readUint32,
 } from "./netlink.ts";
-import { ROUTE_OFFSET, RTM_DELROUTE, RTM_NEWROUTE } from "./rtnetlink-route.ts";
+import { ROUTE_OFFSET as OFFSET, RTM_DELROUTE, RTM_GETROUTE, RTM_NEWROUTE } from "./rtnetlink-route.ts";
 
 export interface Owner {
   readonly id: number;
@@ -26,9 +26,7 @@ export interface TableRoute {
 
 export type RouteType = keyof typeof TYPES;
 
-const RTM_GETROUTE = 26;
 const HEADER_BYTES = 12;
-const OFFSET = { ...ROUTE_OFFSET, protocol: 5, scope: 6 } as const;
 const RTA = { destination: 1, link: 4, table: 15 } as const;
 const SCOPE = { universe: 0, link: 253, host: 254, any: 255 } as const;
 const TYPES = {
@@ -36,7 +34,6 @@ const TYPES = {
   local: { code: 2, scope: SCOPE.host },
   blackhole: { code: 6, scope: SCOPE.universe },
 } as const;
-const NLM_F_EXCL = 0x200;
 
 /** The header has one byte for the table, and the attribute four. */
 function message(family: Family, { id, protocol }: Owner, route?: TableRoute, ...more: Buffer[]): Buffer {
@@ -70,7 +67,7 @@ export function addTableRouteRequest(owner: Owner, ip: Ip, type: RouteType, link
   const body = message(familyOf(ip), owner, { ip, prefix: hostPrefix(ip) }, ...device);
   body[OFFSET.type] = TYPES[type].code;
   body[OFFSET.scope] = familyOf(ip) === 4 ? TYPES[type].scope : SCOPE.universe;
-  return { type: RTM_NEWROUTE, flags: NLM_F_ACK | NLM_F_CREATE | NLM_F_EXCL, body };
+  return { type: RTM_NEWROUTE, flags: NLM_F_ACK | NLM_F_CREATE_NEW, body };
 }
 
 /** The kernel matches the protocol too, so another program's route to the same place stays. */

@@ -1,4 +1,5 @@
 // Links and addresses, in the layouts of linux/rtnetlink.h, if_link.h and if_addr.h.
+
 import { familyOf, hostPrefix, type Ip, ipFromBytes, ipToBytes, macFromBytes } from "../base/address.ts";
 import type { Address, Link } from "../base/network.ts";
 import { type Decoded, decoded, dropped } from "./decoded.ts";
@@ -17,6 +18,7 @@ import {
   readText,
   readUint32,
 } from "./netlink.ts";
+import { LINK_HEADER_BYTES, RTM_DELLINK, RTM_NEWLINK } from "./rtnetlink-link.ts";
 import { isMainDefault, RTM_DELROUTE, RTM_NEWROUTE } from "./rtnetlink-route.ts";
 
 /** Marks buoy's addresses (IFA_PROTO). The kernel uses 1 to 3, and no well-known routing protocol has this number. */
@@ -33,9 +35,8 @@ export type NetworkChange =
     }
   | { readonly kind: "route" };
 
-const RTM = { newLink: 16, delLink: 17, getLink: 18, newAddress: 20, delAddress: 21, getAddress: 22 } as const;
+const RTM = { getLink: 18, newAddress: 20, delAddress: 21, getAddress: 22 } as const;
 
-const LINK_HEADER_BYTES = 16;
 const IFLA = { address: 1, name: 3, mtu: 4, master: 10, info: 18, extMask: 29 } as const;
 const IFLA_INFO_KIND = 1;
 const IFF = { up: 0x1, loopback: 0x8, noArp: 0x80, lowerUp: 0x10000 } as const;
@@ -165,7 +166,7 @@ export function isFenced({ ip, prefix, protocol, deprecated, validSeconds }: Add
 
 /** Reads a notification. Of routes, only the main table's defaults count. */
 export function decodeChange({ type, body }: NetlinkMessage): Decoded<NetworkChange> {
-  if (type === RTM.newLink || type === RTM.delLink) {
+  if (type === RTM_NEWLINK || type === RTM_DELLINK) {
     return body.length < LINK_HEADER_BYTES
       ? dropped("truncated")
       : decoded({ kind: "link", link: body.readInt32LE(4) });

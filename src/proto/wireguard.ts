@@ -1,4 +1,5 @@
 // WireGuard's generic netlink family, in the layouts of linux/genetlink.h and linux/wireguard.h.
+
 import { familyOf, hostPrefix, type Ip, ipFromBytes, ipToBytes } from "../base/address.ts";
 import { type Decoded, decoded, dropped } from "./decoded.ts";
 import {
@@ -10,6 +11,7 @@ import {
   type NetlinkRequest,
   NLM_F_ACK,
   NLM_F_DUMP,
+  nest,
 } from "./netlink.ts";
 
 export interface AllowedIp {
@@ -35,7 +37,6 @@ export function hostEntry(ip: Ip): AllowedIp {
 
 const KEY_BYTES = 32;
 const HEADER_BYTES = 4;
-const NESTED = 0x8000;
 const CONTROLLER = { id: 0x10, getFamily: 3, familyId: 1, familyName: 2 } as const;
 const COMMAND = { get: 0, set: 1 } as const;
 const DEVICE = { link: 1, peers: 8 } as const;
@@ -44,7 +45,6 @@ const ALLOWED = { family: 1, address: 2, prefix: 3 } as const;
 const WGPEER_F = { removeMe: 0x1, updateOnly: 0x4 } as const;
 
 const header = (command: number): Buffer => Buffer.of(command, 1, 0, 0);
-export const nest = (type: number, ...parts: Buffer[]): Buffer => encodeAttribute(type | NESTED, Buffer.concat(parts));
 
 export function familyRequest(): NetlinkRequest {
   const name = encodeAttribute(CONTROLLER.familyName, Buffer.from("wireguard\0"));

@@ -1,5 +1,5 @@
 import { closest } from "../../../config/suggest.ts";
-import { indexBy } from "../../grouping.ts";
+import { distinctBy, indexBy } from "../../grouping.ts";
 import type { Account, ApiUser, Need, RbacBinding, RbacRole, RbacRule } from "../../model/launches.ts";
 import { type Model, view } from "../../model/model.ts";
 import { adoptedSessions, heirOf, vipMethods } from "../../model/ways.ts";
@@ -10,8 +10,7 @@ const KINDS = ["Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding"];
 
 /** Overlays and variants repeat the same objects many times over. */
 function distinct<T>(items: readonly T[]): T[] {
-  const keyOf = (item: T): string => JSON.stringify(item, (key, value) => (key === "at" ? undefined : value));
-  return [...indexBy(items, (item) => [keyOf(item)]).values()].flatMap((same) => same.slice(0, 1));
+  return distinctBy(items, (item) => JSON.stringify(item, (key, value) => (key === "at" ? undefined : value)));
 }
 
 const rolesOf = view((model) => indexBy(distinct(model.all("rbacRoles")), ({ kind, name }) => [`${kind}/${name}`]));
