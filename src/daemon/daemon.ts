@@ -101,6 +101,7 @@ export async function runDaemon(given: Settings, log: Log, version: string, over
   try {
     router?.start();
     const running = Promise.all([
+      stopping,
       vip?.run(stopping),
       services?.run(stopping),
       parts.labels?.run(stopping, { vips: status, scene: () => services?.scene }),
