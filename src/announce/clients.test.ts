@@ -13,3 +13,16 @@ test("another VIP's list does not replace ours", async () => {
   await vi.waitFor(() => expect(tickle.mock.calls[0]).toEqual([ours]));
   clients.close();
 });
+
+test("a kernel that cannot reset draws a warning, which goes when it can", () => {
+  let supported = false;
+  const connections = { list: () => [], reset: () => ({ reset: 0, supported }), tickle: () => true, close() {} };
+  const clients = new Clients({ connections, vips: [ip("192.0.2.9")], toMembers() {} });
+  const withdraw = vi.fn();
+  clients.resetAround(withdraw);
+  expect(withdraw).toHaveBeenCalledOnce();
+  expect(clients.warning).toMatchObject({ id: "no-resets", fix: expect.stringContaining("CONFIG_INET_DIAG_DESTROY") });
+  supported = true;
+  clients.resetAround(withdraw);
+  expect(clients.warning).toBeUndefined();
+});

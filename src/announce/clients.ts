@@ -1,10 +1,10 @@
 import { randomInt } from "node:crypto";
 import type { Ip } from "../base/address.ts";
-import { messageOf, OperatorError } from "../base/errors.ts";
 import type { Connection } from "../base/network.ts";
 import type { Connections } from "../linux/connections.ts";
 import type { Explanation } from "../plan/ownership/explain.ts";
 import { type ConnectionList, encodeConnections } from "../proto/connections.ts";
+import { courteously, resetAll } from "./resets.ts";
 
 const MAX_CONNECTIONS = 8192;
 /** The kernel walks its whole TCP table for a listing, so a slow listing is made less often. */
@@ -15,6 +15,8 @@ const REPEAT_MS = 10_000;
 const TICKLE_AT_MS = [10, 1200];
 /** Paces frames and ACKs, so that neither a peer's queue nor our own hellos suffer. */
 const BATCH = { frames: 16, tickles: 200, gapMs: 5 };
+
+type Task = "list" | "reset" | "send";
 
 export interface ClientsOptions {
   readonly connections: Connections;
@@ -29,7 +31,7 @@ export interface ClientsOptions {
  * that dies, its successor has their list, and prods each client into sending a segment that draws a reset.
  */
 export class Clients {
-  warning: Explanation | undefined;
+  readonly #failures = new Map<Task, Explanation>();
   readonly #options: ClientsOptions;
   readonly #timers = new Set<NodeJS.Timeout>();
   #heldAt: number | undefined;
@@ -38,6 +40,10 @@ export class Clients {
 
   constructor(options: ClientsOptions) {
     this.#options = options;
+  }
+
+  get warning(): Explanation | undefined {
+    return [...this.#failures.values()][0];
   }
 
   heard({ round, connections }: ConnectionList): void {
@@ -67,11 +73,11 @@ export class Clients {
   /** Resets while the address is still there to send from. Clients that come back before `withdraw` are passed on. */
   resetAround(withdraw: () => void): void {
     const { connections, vips } = this.#options;
-    this.#guarded(() => connections.reset(vips));
+    this.#guarded("reset", () => resetAll(connections, vips));
     withdraw();
     // After the hello that hands over.
     setImmediate(() =>
-      this.#guarded(() => {
+      this.#guarded("list", () => {
         const left = this.#list();
         if (left.length === 0) return;
         this.#share(left, Number.POSITIVE_INFINITY);
@@ -87,7 +93,7 @@ export class Clients {
 
   #keepSharing(): void {
     const began = performance.now();
-    this.#guarded(() => {
+    this.#guarded("list", () => {
       const connections = this.#list();
       const key = connections.map(({ remote, remotePort, localPort }) => `${remote} ${remotePort} ${localPort}`).join();
       if (key === "" || (key === this.#shared.key && began - this.#shared.at < REPEAT_MS)) return;
@@ -116,7 +122,7 @@ export class Clients {
   }
 
   #paced<T>(items: readonly T[], batch: number, send: (item: T) => unknown): void {
-    this.#guarded(() => {
+    this.#guarded("send", () => {
       for (const item of items.slice(0, batch)) send(item);
       if (items.length > batch) this.#after(BATCH.gapMs, () => this.#paced(items.slice(batch), batch, send));
     });
@@ -130,13 +136,10 @@ export class Clients {
     this.#timers.add(timer);
   }
 
-  /** This is a courtesy to clients, and must never cost the address. */
-  #guarded(work: () => void): void {
-    try {
-      work();
-    } catch (error) {
-      const fix = error instanceof OperatorError ? error.fix : undefined;
-      this.warning = { id: "no-resets", message: `idle clients will hang after a move: ${messageOf(error)}`, fix };
-    }
+  /** A warning stands until the same task succeeds. */
+  #guarded(task: Task, work: () => void): void {
+    const failure = courteously(work);
+    if (failure) this.#failures.set(task, failure);
+    else this.#failures.delete(task);
   }
 }

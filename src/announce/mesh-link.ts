@@ -1,5 +1,5 @@
 import { type Family, familyOf, hostPrefix, type Ip } from "../base/address.ts";
-import { messageOf, OperatorError } from "../base/errors.ts";
+import { OperatorError } from "../base/errors.ts";
 import type { Address, Link } from "../base/network.ts";
 import { openConnections } from "../linux/connections.ts";
 import { openHostRoutes } from "../linux/host-routes.ts";
@@ -9,6 +9,7 @@ import { ownAddresses } from "../plan/link.ts";
 import type { Explanation } from "../plan/ownership/explain.ts";
 import { isFenced } from "../proto/rtnetlink.ts";
 import { findAgain, linkProblem } from "./mesh-tunnel.ts";
+import { courteously, resetAll } from "./resets.ts";
 
 export interface MeshLinkOptions {
   readonly netlink: Rtnetlink;
@@ -161,18 +162,7 @@ export class MeshLink {
 
   /** The next server knows none of these connections, and an idle client would wait on its own for minutes. */
   resetConnections(): void {
-    const lacking = (cause: string, fix?: string): Explanation => ({
-      id: "no-resets",
-      message: `idle clients will hang after a move: ${cause}`,
-      fix,
-    });
-    try {
-      const { supported } = this.#connections.reset(this.#options.vips);
-      const fix = "Use a kernel with CONFIG_INET_DIAG_DESTROY, or TCP keep-alives in the clients.";
-      this.#noResets = supported ? undefined : lacking("the kernel cannot reset connections", fix);
-    } catch (error) {
-      this.#noResets = lacking(messageOf(error));
-    }
+    this.#noResets = courteously(() => resetAll(this.#connections, this.#options.vips));
   }
 
   close(): void {
