@@ -37,6 +37,15 @@ const results = await Promise.all([
   build({ ...common, entryPoints: { "demo-agent": "src/demo/agent.ts" } }),
   build({ ...common, entryPoints: { "bfd-worker": "src/announce/bgp/bfd-worker.ts" } }),
   build({ ...common, entryPoints: { "vrrp-worker": "src/elect/vrrp/worker.ts" } }),
+  build({ ...common, entryPoints: { "web-worker": "src/daemon/web/worker.ts" } }),
+  build({
+    ...common,
+    entryPoints: ["ts", "css", "html", "svg"].map((kind) => `src/daemon/web/page/page.${kind}`),
+    loader: { ".html": "copy", ".svg": "copy" },
+    platform: "browser",
+    target: "es2022",
+    banner: {},
+  }),
   build({ ...common, entryPoints: { jinja: "src/doctor/read/ansible/jinja/main.ts" } }),
 ]).catch(() => process.exit(1)); // esbuild has printed the errors
 const code = results.flatMap((result) => result.outputFiles);

@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
 import { OperatorError } from "../base/errors.ts";
 import type { AddressStatus } from "../elect/status.ts";
+import { inOrder, type Move } from "../elect/timeline.ts";
 import type { BalancedStatus } from "../plan/balance/status.ts";
 import type { PeerStatus } from "../proto/bgp/types.ts";
-import { localServiceGroup, type ServiceGroup } from "./service-groups.ts";
+import { daemonHasStopped, localServiceGroup, type ServiceGroup } from "./service-groups.ts";
 
 export interface GroupOptions {
   readonly kubeconfig?: string;
@@ -27,22 +28,36 @@ export interface Groups {
   /** Only a daemon knows its BGP sessions. */
   readonly peers?: readonly PeerStatus[];
   readonly balanced?: readonly BalancedStatus[];
+  readonly timeline?: readonly Move[];
 }
 
 /** With a kubeconfig or a Lease named, the API. Otherwise this host's daemons, and failing those, $KUBECONFIG. */
-export async function findGroups(options: GroupOptions): Promise<Groups> {
+export function findGroups(options: GroupOptions): Promise<Groups> {
+  return groupFinder(options)();
+}
+
+/** Like `findGroups`, to be called again and again. Once it has found a daemon, it waits for one. */
+export function groupFinder(options: GroupOptions): () => Promise<Groups> {
   const { kubeconfig, leaseName, servicesLeaseName } = options;
   const namesLease = (leaseName ?? servicesLeaseName) !== undefined;
-  const local = kubeconfig === undefined && !namesLease ? await localDaemons() : undefined;
-  if (local && local.vips.length + local.services.length + (local.balanced?.length ?? 0) > 0) return local;
-  const path = kubeconfig ?? process.env.KUBECONFIG?.split(":").find((each) => existsSync(each));
-  if (path === undefined && !namesLease) {
-    throw new OperatorError("no buoy daemon runs as root, or as you, on this host", {
-      fix: "Run this on a node that runs buoy, or pass --kubeconfig FILE.",
-    });
-  }
-  const { apiGroups } = await import("./lease-group.ts");
-  return apiGroups({ ...options, kubeconfig: path });
+  let hadDaemon = false;
+  let throughApi: (() => Promise<Groups>) | undefined;
+  return async () => {
+    const local = kubeconfig === undefined && !namesLease ? await localDaemons() : undefined;
+    if (local && local.vips.length + local.services.length + (local.balanced?.length ?? 0) > 0) {
+      hadDaemon = true;
+      return local;
+    }
+    if (hadDaemon) throw daemonHasStopped();
+    const path = kubeconfig ?? process.env.KUBECONFIG?.split(":").find((each) => existsSync(each));
+    if (path === undefined && !namesLease) {
+      throw new OperatorError("no buoy daemon runs as root, or as you, on this host", {
+        fix: "Run this on a node that runs buoy, or pass --kubeconfig FILE.",
+      });
+    }
+    throughApi ??= (await import("./lease-group.ts")).apiFinder({ ...options, kubeconfig: path });
+    return throughApi();
+  };
 }
 
 export async function localDaemons(): Promise<Groups> {
@@ -54,13 +69,15 @@ export async function localDaemons(): Promise<Groups> {
   };
   if (process.platform !== "linux") return found;
   const { askDaemon, findDaemons } = await import("../daemon/control.ts");
+  const moves: Move[] = [];
   for (const socket of findDaemons()) {
     const answer = await askDaemon(socket, { command: "status" });
-    const services = answer && (await localServiceGroup((request) => askDaemon(socket, request)));
+    const services = answer && (await localServiceGroup((request) => askDaemon(socket, request), answer));
     // One that only allocates knows no holders, so an announcer beside it goes first.
     if (services) found.services[answer.group ? "unshift" : "push"](services);
     found.peers.push(...(answer?.peers ?? []));
     found.balanced.push(...(answer?.balanced ?? []));
+    moves.push(...(answer?.timeline ?? []));
     // Each of VRRP's instances has a holder of its own.
     for (const instance of new Set(answer?.addresses.map(({ vrrp }) => vrrp?.instance)))
       found.vips.push({
@@ -74,5 +91,5 @@ export async function localDaemons(): Promise<Groups> {
         drain: async (node, drained) => void (await askDaemon(socket, { command: "drain", node, drained })),
       });
   }
-  return found;
+  return { ...found, timeline: inOrder(moves) };
 }

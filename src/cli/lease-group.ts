@@ -99,29 +99,43 @@ async function serviceGroup(client: KubeClient, leaseName: string): Promise<Serv
   };
 }
 
-/** The groups whose Leases are named. With none named, either of the two usual ones will do. */
-export async function apiGroups({ kubeconfig, leaseName, servicesLeaseName }: GroupOptions): Promise<Groups> {
+/** Keeps what `find` gives, and calls it again only after it has failed. */
+function untilFound<T>(find: () => Promise<T>): () => Promise<T> {
+  let found: T | undefined;
+  return async () => {
+    found ??= await find();
+    return found;
+  };
+}
+
+/** Finds the groups whose Leases are named. With none named, either of the two usual ones will do. */
+export function apiFinder({ kubeconfig, leaseName, servicesLeaseName }: GroupOptions): () => Promise<Groups> {
   const client = new KubeClient({ credentials: new CredentialSource({ kubeconfig, env: process.env }), log: () => {} });
+  const findVip = untilFound(() => vipGroup(client, leaseName ?? "plndr-cp-lock"));
+  const findServices = untilFound(() => serviceGroup(client, servicesLeaseName ?? PLACER_LEASE));
   if (leaseName !== undefined || servicesLeaseName !== undefined) {
-    return {
-      vips: leaseName === undefined ? [] : [await vipGroup(client, leaseName)],
-      services: servicesLeaseName === undefined ? [] : [await serviceGroup(client, servicesLeaseName)],
-    };
+    return async () => ({
+      vips: leaseName === undefined ? [] : [await findVip()],
+      services: servicesLeaseName === undefined ? [] : [await findServices()],
+    });
   }
-  const [vip, services] = await Promise.allSettled([
-    vipGroup(client, "plndr-cp-lock"),
-    serviceGroup(client, PLACER_LEASE),
-  ]);
-  const errors = [vip, services].flatMap((result): unknown[] => (result.status === "rejected" ? [result.reason] : []));
-  const fault = errors.find((error) => !(error instanceof NoBuoy));
-  if (errors.length === 2 || (fault && !(fault instanceof OperatorError))) throw fault ?? errors[0];
-  // Credentials that were made for the VIP's Lease alone go on working for it.
-  if (fault instanceof OperatorError)
-    process.stderr.write(
-      `buoy: leaving out ${vip.status === "rejected" ? "the VIP" : "any Services"}: ${printable(fault.message)}\n`,
+  let isFirst = true;
+  return async () => {
+    const [vip, services] = await Promise.allSettled([findVip(), findServices()]);
+    const errors = [vip, services].flatMap((result): unknown[] =>
+      result.status === "rejected" ? [result.reason] : [],
     );
-  return {
-    vips: vip.status === "fulfilled" ? [vip.value] : [],
-    services: services.status === "fulfilled" ? [services.value] : [],
+    const fault = errors.find((error) => !(error instanceof NoBuoy));
+    if (errors.length === 2 || (fault && !(fault instanceof OperatorError))) throw fault ?? errors[0];
+    // Credentials that were made for the VIP's Lease alone go on working for it.
+    if (fault instanceof OperatorError && isFirst)
+      process.stderr.write(
+        `buoy: leaving out ${vip.status === "rejected" ? "the VIP" : "any Services"}: ${printable(fault.message)}\n`,
+      );
+    isFirst = false;
+    return {
+      vips: vip.status === "fulfilled" ? [vip.value] : [],
+      services: services.status === "fulfilled" ? [services.value] : [],
+    };
   };
 }

@@ -53,8 +53,10 @@ daemonCommand("manager", "the same, configured by kube-vip's variables and flags
 addCloudProviderCommand(program);
 clusterCommand("status", "show each address: holder, since when, why, successor; Services and pools")
   .addOption(new Option("--format <format>", "the output").choices(["text", "json"]).default("text"))
+  .option("-w, --watch", "go on: redraw on a terminal, and otherwise print each change")
   .action(async (options) => {
-    process.exitCode = await showStatus(options);
+    if (options.watch) await (await import("./watch.ts")).watchStatus(options);
+    else process.exitCode = await showStatus(options);
   });
 clusterCommand("move <address>", "hand an address to another node")
   .option("--to <node>", "the node to take it (default: the successor)")

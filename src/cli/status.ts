@@ -1,9 +1,9 @@
 import { printable, printableJson } from "../base/text.ts";
 import type { AddressStatus, MeshStatus } from "../elect/status.ts";
-import type { ServicesStatus } from "../services/status.ts";
 import { balancedText } from "./balance-text.ts";
 import { findGroups, type GroupOptions } from "./groups.ts";
 import { peersText, servicesText } from "./services-text.ts";
+import { isAllHeld, type Snapshot, snapshotJson, takeSnapshot } from "./snapshot.ts";
 
 const DECIDERS: Readonly<Record<AddressStatus["decidedBy"], string>> = {
   link: "hellos on the link",
@@ -15,52 +15,22 @@ const DECIDERS: Readonly<Record<AddressStatus["decidedBy"], string>> = {
   table: "each node's check of itself, and its routing table",
 };
 
-/** Under the Local policy, a Service that is scaled to zero rightly has no holder. */
-const WITHOUT_PODS = ["no-ready-endpoint", "no-selector"];
-
 /** Returns the exit status: 1 if an address has no holder. */
 export async function showStatus(options: GroupOptions & { readonly format: string }): Promise<number> {
-  const found = await findGroups(options);
-  const groups = await Promise.all(found.vips.map((group) => group.status()));
-  const services = await Promise.all(found.services.map((group) => group.status()));
-  const addresses = [...groups.flat(), ...services.flatMap((each) => each.addresses)];
-  const { peers = [], balanced = [] } = found;
+  const snapshot = await takeSnapshot(await findGroups(options));
   const text =
-    options.format === "json"
-      ? printableJson(
-          {
-            ...joined(services),
-            addresses,
-            ...(peers.length > 0 && { peers }),
-            ...(balanced.length > 0 && { balanced }),
-          },
-          2,
-        )
-      : [
-          ...groups.map((all) => statusText(all, Date.now())),
-          ...balanced.map(balancedText),
-          ...services.map(servicesText),
-          ...peersText(peers),
-        ].join("\n\n");
+    options.format === "json" ? printableJson(snapshotJson(snapshot), 2) : snapshotText(snapshot, Date.now());
   process.stdout.write(`${text}\n`);
-  return addresses.every(({ holder, reason }) => holder !== null || WITHOUT_PODS.includes(reason)) ? 0 : 1;
+  return isAllHeld(snapshot) ? 0 : 1;
 }
 
-/** A host may run one daemon for each class of Service. */
-function joined(all: readonly ServicesStatus[]): Partial<ServicesStatus> {
-  if (all.length < 2) return all[0] ?? {};
-  return {
-    placer: all[0]?.placer,
-    services: [
-      ...new Map(
-        all.toReversed().flatMap(({ services }) => services.map((each) => [each.service, each] as const)),
-      ).values(),
-    ],
-    pools: all.flatMap(({ pools }) => pools),
-    members: all.flatMap(({ members }) => members),
-    drained: [...new Set(all.flatMap(({ drained }) => drained))],
-    warnings: all.flatMap(({ warnings }) => warnings),
-  };
+export function snapshotText({ groups, balanced, services, peers }: Snapshot, wallMs: number): string {
+  return [
+    ...groups.map((all) => statusText(all, wallMs)),
+    ...balanced.map(balancedText),
+    ...services.map(servicesText),
+    ...peersText(peers),
+  ].join("\n\n");
 }
 
 /** The addresses of one group share everything but themselves. */

@@ -67,7 +67,7 @@ export function resolve(
     fenceSeconds: timers?.deadline ?? values["renew-deadline"],
     arpProxies: values["arp-proxy"] ?? [],
     keyFile: values["key-file"],
-    listen: withHealthPort(values.listen, extras.healthPort),
+    ...resolveListeners(merged, extras, report),
     kubeVipMetrics: mode === "manager" || undefined,
     log: { level: values["log-level"], format: values["log-format"] },
     dryRun: values["dry-run"],
@@ -166,6 +166,16 @@ function resolveCheck(merged: Merged, election: Election["kind"], port: number |
     report.error(source, "the tcp check has no port to connect to", "Add --port.");
   }
   return values.check === "none" || port === undefined ? { kind: "none" } : { kind: values.check, port };
+}
+
+function resolveListeners(merged: Merged, extras: KubeVipExtras, report: Report): Pick<Settings, "listen" | "web"> {
+  const listen = withHealthPort(merged.values.listen, extras.healthPort);
+  const [web] = merged.values.web;
+  if (web && listen.some(({ port }) => port === web.port)) {
+    const message = `port ${web.port} is that of the metrics or the probes`;
+    report.error(sourceOf(merged, "web"), message, "Give the page a port of its own.");
+  }
+  return { listen, web };
 }
 
 /** kube-vip's health port is on every address, so it replaces a listener on the same port. */

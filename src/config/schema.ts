@@ -7,7 +7,7 @@ import { VIP_SOURCE } from "./schema-vip-source.ts";
 import { VRRP } from "./schema-vrrp.ts";
 import { boolean, choice, duration, integer, name, path, seconds, type ValueType } from "./values/basic.ts";
 import { namespace, objectName } from "./values/kubernetes.ts";
-import { checkUrl, listener, macs, port, servers, serverUrl, vips } from "./values/network.ts";
+import { checkUrl, listener, listenerAt, macs, port, servers, serverUrl, vips } from "./values/network.ts";
 
 /** `run` takes buoy's own settings; `manager` takes kube-vip's as well. */
 export type Mode = "run" | "manager";
@@ -203,6 +203,12 @@ export const SCHEMA = {
     type: listener,
     default: { run: "127.0.0.1:2112", manager: ":2112" },
     help: "Where /metrics, /healthz and /readyz are served: HOST:PORT, :PORT for every address, or off",
+  },
+  web: {
+    group: "Operation",
+    type: listenerAt(2180),
+    default: "off",
+    help: "Where the read-only web page is served, with no authentication: HOST:PORT, :PORT for every address, or off",
   },
   "log-level": {
     group: "Operation",

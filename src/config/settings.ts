@@ -46,6 +46,8 @@ export interface Settings {
   readonly keyFile: string | undefined;
   /** Where `/metrics`, `/healthz` and `/readyz` are served. No host means every address. */
   readonly listen: readonly { readonly host: string | undefined; readonly port: number }[];
+  /** Where the web page is served. */
+  readonly web?: Settings["listen"][number];
   /** `/metrics` has kube-vip's names too. */
   readonly kubeVipMetrics?: true;
   readonly log: { readonly level: LogLevel; readonly format: "auto" | "text" | "json" };

@@ -8,6 +8,7 @@ import * as z from "zod/mini";
 import type { Ip } from "../base/address.ts";
 import { OperatorError, UsageError } from "../base/errors.ts";
 import type { AddressStatus } from "../elect/status.ts";
+import type { Move } from "../elect/timeline.ts";
 import { parseJson } from "../kube/json.ts";
 import { peerUid } from "../linux/peer.ts";
 import type { BalancedStatus } from "../plan/balance/status.ts";
@@ -18,6 +19,8 @@ const PREFIX = "buoy/1/";
 /** Node 20 pads a shorter name with zeros and later versions do not, so only a full one is the same to both. */
 const NAME_BYTES = 107;
 const LIMITS = { requestBytes: 4096, replyBytes: 64 << 20, connections: 32, sockets: 64, timeoutMs: 2000 };
+/** The status of many Services is made between other work. */
+const SERVICES_TIMEOUT_MS = 15_000;
 
 const name = z.string().check(z.refine((text) => Buffer.byteLength(text) <= 253));
 const REQUEST = z.union([
@@ -40,16 +43,20 @@ export interface Answer {
   /** VIPs on a mesh that it leaves to a `buoy run --servers` of this host, and takes over when that one goes. */
   readonly yields?: readonly Ip[];
   readonly services?: ServicesStatus;
+  readonly timeline?: readonly Move[];
   readonly moves?: readonly { readonly address: string; readonly to: string }[];
 }
+
+/** An `Answer` that is written out already. */
+export type Pieces = Promise<readonly Buffer[]>;
 
 type Reply = Answer | { readonly error: string; readonly fix: string; readonly isUsage?: boolean };
 
 const isTrusted = (uid: number): boolean => uid === 0 || uid === process.geteuid?.();
 
 /** Anyone may ask for the status. Only root, and the daemon's own user, may give orders. */
-export async function serveControl(handle: (request: ControlRequest) => Answer): Promise<Server> {
-  const answer = (line: string, socket: Socket): Reply => {
+export async function serveControl(handle: (request: ControlRequest) => Answer | Pieces): Promise<Server> {
+  const answer = (line: string, socket: Socket): Reply | Pieces => {
     const request = REQUEST.safeParse(parseJson(line)).data;
     if (!request)
       return {
@@ -66,9 +73,17 @@ export async function serveControl(handle: (request: ControlRequest) => Answer):
       return { error: error.message, fix: error.fix, isUsage: error instanceof UsageError };
     }
   };
-  const server = createServer((socket) => {
-    readLine(socket, LIMITS.requestBytes)
-      .then((line) => socket.end(`${JSON.stringify(answer(line, socket))}\n`))
+  // A client may close its end while the answer is still being made.
+  const server = createServer({ allowHalfOpen: true }, (socket) => {
+    readLine(socket, LIMITS.requestBytes, LIMITS.timeoutMs)
+      .then(async (line) => {
+        const reply = answer(line, socket);
+        const timeoutMs = reply instanceof Promise ? SERVICES_TIMEOUT_MS : LIMITS.timeoutMs;
+        const timer = setTimeout(() => socket.destroy(), timeoutMs);
+        socket.on("close", () => clearTimeout(timer));
+        for (const piece of reply instanceof Promise ? await reply : [JSON.stringify(reply)]) socket.write(piece);
+        socket.end("\n");
+      })
       .catch(() => socket.destroy());
   });
   server.maxConnections = LIMITS.connections;
@@ -88,7 +103,8 @@ export function findDaemons(): string[] {
 export async function askDaemon(socketName: string, request: ControlRequest): Promise<Answer | undefined> {
   const socket = connect(`\0${socketName}`);
   try {
-    const line = readLine(socket, LIMITS.replyBytes);
+    const timeoutMs = request.command === "services" ? SERVICES_TIMEOUT_MS : LIMITS.timeoutMs;
+    const line = readLine(socket, LIMITS.replyBytes, timeoutMs);
     line.catch(() => {});
     try {
       await once(socket, "connect");
@@ -105,7 +121,7 @@ export async function askDaemon(socketName: string, request: ControlRequest): Pr
   }
 }
 
-function readLine(socket: Socket, maxBytes: number): Promise<string> {
+function readLine(socket: Socket, maxBytes: number, timeoutMs: number): Promise<string> {
   return new Promise((resolve, reject) => {
     const silent = (): void =>
       reject(
@@ -113,14 +129,18 @@ function readLine(socket: Socket, maxBytes: number): Promise<string> {
           fix: "Check that it is not stopped or starved of CPU.",
         }),
       );
-    const timer = setTimeout(() => socket.destroy(), LIMITS.timeoutMs);
+    const timer = setTimeout(() => socket.destroy(), timeoutMs);
     let text = "";
     socket.setEncoding("utf8");
     socket.on("data", (chunk: string) => {
       text += chunk;
       if (text.length > maxBytes) socket.destroy();
-      else if (chunk.includes("\n")) resolve(text.slice(0, text.indexOf("\n")));
+      else if (chunk.includes("\n")) {
+        clearTimeout(timer);
+        resolve(text.slice(0, text.indexOf("\n")));
+      }
     });
+    socket.on("end", silent);
     socket.on("error", silent).on("close", () => {
       clearTimeout(timer);
       silent();

@@ -7,6 +7,7 @@ import { requireCapabilities } from "../linux/capabilities.ts";
 import type { Rtnetlink } from "../linux/rtnetlink.ts";
 import { serveControl } from "./control.ts";
 import { serveHttp } from "./http.ts";
+import { Lookout } from "./lookout.ts";
 import { type Measures, renderMetrics } from "./metrics.ts";
 import { obey } from "./orders.ts";
 import { assemble, type Parts } from "./parts.ts";
@@ -52,7 +53,8 @@ export async function runDaemon(given: Settings, log: Log, version: string, over
   const failed = new Promise<never>((_, reject) => {
     fail = reject;
   });
-  const parts = await assemble(given, log, fail, overseer?.netlink);
+  const lookout = new Lookout(log);
+  const parts = await assemble(given, lookout.log, fail, overseer?.netlink, () => lookout.servicesChanged());
   const { settings, keyFile, kubernetes, vip, balance, router, services, plan } = parts;
   if (settings.dryRun) {
     process.stdout.write(`${[...plan.map(printable), "dry run: nothing was changed"].join("\n")}\n`);
@@ -67,7 +69,11 @@ export async function runDaemon(given: Settings, log: Log, version: string, over
   for (const line of plan) log("info", line);
   const own = (): AddressStatus[] => statusOf(parts);
   const status = overseer?.watch(own) ?? own;
-  const control = await serveControl((request) => obey(request, parts, { log, status }));
+  lookout.start(parts, status);
+  const control = await serveControl((request) => obey(request, parts, { log, status, lookout }));
+  const page =
+    settings.web &&
+    (await import("./web/web.ts")).servePage(settings.web, { node: settings.nodeName, version }, lookout);
   const metrics = (): string => metricsOf(parts, settings.nodeName, version);
   const servers = settings.listen.map((where) => serveHttp(where, { log, status, metrics }));
   const ownAddresses = (): readonly Ip[] => vip?.own ?? services?.member?.host.own ?? [];
@@ -80,6 +86,7 @@ export async function runDaemon(given: Settings, log: Log, version: string, over
     router?.keepHouse();
     vip?.keepHouse?.();
     services?.keepHouse();
+    lookout.keepHouse();
     keyFile?.reread(log);
     kubernetes?.setOwnAddresses(ownAddresses());
   }, HOUSEKEEPING_MS);
@@ -114,6 +121,7 @@ export async function runDaemon(given: Settings, log: Log, version: string, over
     kubernetes?.client.close();
     parts.etcd?.client.close();
     for (const server of [control, ...servers]) server.close();
-    await following;
+    lookout.stop();
+    await Promise.all([following, page?.close()]);
   }
 }

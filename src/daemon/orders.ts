@@ -2,15 +2,16 @@ import { parseIp } from "../base/address.ts";
 import { UsageError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { type AddressStatus, noOrdersThroughGateway } from "../elect/status.ts";
-import type { Answer, ControlRequest } from "./control.ts";
+import type { Answer, ControlRequest, Pieces } from "./control.ts";
+import type { Lookout } from "./lookout.ts";
 import type { Parts } from "./parts.ts";
 
 /** Carries out a request from the local socket. An OperatorError goes back to whoever asked. */
 export function obey(
   request: ControlRequest,
   { vip, gateway, balance, router, services }: Parts,
-  { log, status }: { readonly log: Log; status(): AddressStatus[] },
-): Answer {
+  { log, status, lookout }: { readonly log: Log; readonly lookout: Lookout; status(): AddressStatus[] },
+): Answer | Pieces {
   const answer = (more: Omit<Answer, "addresses"> = {}): Answer => ({ addresses: status(), ...more });
   const moving = (orders: ReadonlyMap<string, { readonly holder: string }> | undefined): Answer =>
     answer({ moves: Array.from(orders ?? [], ([address, { holder }]) => ({ address, to: holder })) });
@@ -22,9 +23,10 @@ export function obey(
         peers: router?.peers,
         balanced: balance?.status(),
         yields: vip?.yields,
+        timeline: lookout.timeline,
       });
     case "services":
-      return answer({ services: gateway?.services() ?? services?.status() });
+      return lookout.json();
     case "move":
       log("info", `asked to move the address to ${request.to || "the successor"}`);
       vip?.move?.(request.to);

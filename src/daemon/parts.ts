@@ -44,6 +44,7 @@ export async function assemble(
   log: Log,
   onError: (error: unknown) => void,
   netlink = openRtnetlink(),
+  onPass = (): void => {},
 ): Promise<Parts> {
   const vrrp =
     given.election.kind === "vrrp"
@@ -135,7 +136,10 @@ export async function assemble(
           upnp:
             settings.services.upnp &&
             new (await import("../services/upnp.ts")).Upnp(limited(log, SERVICE_LINES, settings.log.level)),
-          onPass: kubeVipMetrics && ((pass) => kubeVipMetrics.observe(pass)),
+          onPass: (pass) => {
+            kubeVipMetrics?.observe(pass);
+            onPass();
+          },
           onDrains: (drains) => routed?.learnDrains(drains),
         })
       : undefined;

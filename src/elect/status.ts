@@ -59,6 +59,13 @@ export interface MemberStatus {
   readonly preference: number;
 }
 
+/** Under the Local policy, a Service that is scaled to zero rightly has no holder. */
+const WITHOUT_PODS = ["no-ready-endpoint", "no-selector"];
+
+export function lacksHolder({ holder, reason }: AddressStatus): boolean {
+  return holder === null && !WITHOUT_PODS.includes(reason);
+}
+
 export function noOrdersThroughGateway(): UsageError {
   const fix = "To move its tunnels off a node, restart buoy there.";
   return new UsageError("kube-vip's WireGuard mode has no planned moves", { fix });

@@ -1,5 +1,6 @@
 import type { Ip } from "../base/address.ts";
 import { messageOf } from "../base/errors.ts";
+import type { Timeline } from "../elect/timeline.ts";
 import { within } from "../kube/waiting.ts";
 import { moveOrder, rebalanceOrders } from "../plan/services/orders.ts";
 import { PROBLEMS } from "../plan/services/problems.ts";
@@ -15,7 +16,8 @@ import { Pacer } from "./pacer.ts";
 import { Reconciler } from "./reconciler.ts";
 import type { Summary } from "./records.ts";
 import { RoutedServices } from "./routed.ts";
-import { type ServicesStatus, servicesStatus } from "./status.ts";
+import { sightServices } from "./sightings.ts";
+import { type ServicesStatus, type StatusFacts, servicesStatus, statusInSteps } from "./status.ts";
 import { WarningLog } from "./warnings.ts";
 import { Writer } from "./writer.ts";
 
@@ -153,6 +155,18 @@ export class Services {
   }
 
   status(): ServicesStatus {
+    return servicesStatus(this.#facts());
+  }
+
+  statusInSteps(): Generator<void, ServicesStatus> {
+    return statusInSteps(this.#facts());
+  }
+
+  sight(timeline: Timeline): Generator<void, void> {
+    return sightServices(this.#facts(), timeline);
+  }
+
+  #facts(): StatusFacts {
     const { announcer } = this;
     const { kubeVip, placer = null, heard } = this.#leases;
     const term = this.#reconciler.term;
@@ -160,7 +174,7 @@ export class Services {
     // Another placer's warnings are worth showing here, and our own are there already.
     const others = term ? [] : (summary?.warnings ?? []);
     const snapshot = this.#reconciler.snapshot;
-    return servicesStatus({
+    return {
       placer,
       snapshot,
       routing: this.#routed?.routing(snapshot, this.#reconciler.overview),
@@ -173,7 +187,7 @@ export class Services {
       obstacle: kubeVip && announcer ? PROBLEMS.ceded(kubeVip) : undefined,
       problemOf: (service) => this.#writer.refusalOf(service.key) ?? term?.rulings.get(service)?.problem,
       localOf: announcer && ((address) => announcer.viewOf(address)),
-    });
+    };
   }
 
   /** For what no event prompts. */

@@ -166,17 +166,38 @@ function serviceStatus(
   return { service: service.key, addresses, ready: problem === undefined, reason, why, fix };
 }
 
+function* stepwise<T, U>(items: Iterable<T>, make: (item: T) => U): Generator<void, U[]> {
+  const made: U[] = [];
+  for (const item of items) {
+    made.push(make(item));
+    yield;
+  }
+  return made;
+}
+
 export function servicesStatus(facts: StatusFacts): ServicesStatus {
+  const steps = statusInSteps(facts);
+  for (;;) {
+    const step = steps.next();
+    if (step.done) return step.value;
+  }
+}
+
+/** Yields wherever the caller may break off for other work. */
+export function* statusInSteps(facts: StatusFacts): Generator<void, ServicesStatus> {
   const { snapshot, standing, placer, pools, warnings } = facts;
   const ours = snapshot.services.filter(({ isOurs }) => isOurs);
   const byKey = new Map(ours.map((service) => [service.key, service]));
-  const addresses = Array.from(standing.demands.values(), (demand) =>
+  const addresses = yield* stepwise(standing.demands.values(), (demand) =>
     withRoutes(addressStatus(demand, facts, byKey.get(demand.services[0] ?? "")), demand, facts.routing),
   );
   const byAddress = new Map(addresses.map((status) => [status.address, status]));
+  const services = yield* stepwise(ours, (service) => serviceStatus(service, facts, byAddress));
   const loads = new Map<string | null, number>();
-  for (const { holder, holders = [] } of addresses)
+  for (const { holder, holders = [] } of addresses) {
     for (const node of new Set([holder, ...holders])) loads.set(node, (loads.get(node) ?? 0) + 1);
+    yield;
+  }
   const members = standing.living.map(({ node, stage, preference }) => ({
     node,
     stage,
@@ -187,9 +208,7 @@ export function servicesStatus(facts: StatusFacts): ServicesStatus {
   return {
     placer,
     addresses,
-    services: ours
-      .map((service) => serviceStatus(service, facts, byAddress))
-      .sort((a, b) => (a.service < b.service ? -1 : 1)),
+    services: services.sort((a, b) => (a.service < b.service ? -1 : 1)),
     pools,
     members: members.sort((a, b) => (a.node < b.node ? -1 : 1)),
     upnp: facts.upnp,

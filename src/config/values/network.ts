@@ -122,11 +122,11 @@ export const macs = listOf<Mac>({
   },
 });
 
-export const listener: ValueType<Settings["listen"]> = {
+export const listenerAt = (usual: number): ValueType<Settings["listen"]> => ({
   placeholder: "host:port",
   parse(text) {
     if (text.toLowerCase() === "off") return accept([]);
-    const fix = "Write 127.0.0.1:2112 or [::1]:2112 for one address, :2112 for every address, or off.";
+    const fix = `Write 127.0.0.1:${usual} or [::1]:${usual} for one address, :${usual} for every address, or off.`;
     const wrong = refuse(`${quote(text)} is not an address and a port`, fix);
     const [, bracketed, bare = "", digits = ""] = /^(?:\[(.*:.*)\]|([^:]*)):(\d+)$/.exec(text) ?? [];
     const number = port.parse(digits);
@@ -136,7 +136,9 @@ export const listener: ValueType<Settings["listen"]> = {
     const host = parseIp(written) ?? (isHostName(written) ? written.toLowerCase() : undefined);
     return host === undefined ? wrong : accept([{ host, port: number.value }]);
   },
-};
+});
+
+export const listener = listenerAt(2112);
 
 function parseUrl(text: string, example: string): Parsed<URL> {
   // The URL parser forgives too much: it drops tabs and line breaks, and reads `https:host` as `https://host`.
