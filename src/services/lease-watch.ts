@@ -2,7 +2,7 @@ import { type Ip, parseIp } from "../base/address.ts";
 import { CLOUD_PROVIDER_LEASE } from "../config/services.ts";
 import { heldFor, writtenByBuoy } from "../elect/annotations.ts";
 import type { KubeClient } from "../kube/client.ts";
-import type { Fields } from "../kube/json.ts";
+import { type Fields, fields } from "../kube/json.ts";
 import { toLease } from "../kube/lease.ts";
 import { isBuoys, type MemberRecord, readMember } from "./records.ts";
 import { Source } from "./source.ts";
@@ -21,18 +21,20 @@ interface SeenLease {
   readonly vips: readonly Ip[];
 }
 
-function pick(raw: Fields): SeenLease {
+/** A tenant may write Leases in its own namespace, so what one says of members and VIPs counts only outside those. */
+function pick(raw: Fields, home: string): SeenLease {
   const lease = toLease(raw);
+  const { namespace } = fields(raw.metadata);
   const { holder, durationSeconds, renewTime = "" } = lease;
-  const vips = heldFor(lease)?.flatMap((each) => parseIp(each) ?? []) ?? [];
+  const held = namespace === home || namespace === "kube-system" ? heldFor(lease) : undefined;
   return {
     holder,
     durationSeconds,
     stamp: renewTime,
     seenAt: performance.now(),
     isBuoys: isBuoys(lease) || writtenByBuoy(lease),
-    member: readMember(lease),
-    vips,
+    member: namespace === home ? readMember(lease) : undefined,
+    vips: held?.flatMap((each) => parseIp(each) ?? []) ?? [],
   };
 }
 
@@ -49,7 +51,7 @@ export class LeaseWatch {
         this.#found ??= new Map(Array.from(this.source.items, ([key, { stamp }]) => [key, stamp]));
       onNews();
     };
-    const common = { what: "Leases", pick };
+    const common = { what: "Leases", pick: (raw: Fields) => pick(raw, namespace) };
     const base = "/apis/coordination.k8s.io/v1";
     this.#nearby = new Source(client, { ...common, path: `${base}/namespaces/${namespace}/leases`, onChange });
     this.#everywhere = new Source(client, {

@@ -109,9 +109,11 @@ export class Placer {
     const field: Field = { nodes: snapshot.nodes, cards: [...living, ...members.cards], isDrained };
     const ceded = new Set<Ip>();
     const formerHosts = new Map<Ip, string>();
-    for (const [{ kubeVipLease, formerHost }, { addresses }] of allocations) {
+    for (const [{ namespace, kubeVipLease, formerHost }, { addresses }] of allocations) {
       for (const address of addresses) {
-        if (kubeVipOn(kubeVipLease)) ceded.add(address);
+        // A Service may name any Lease, so one that has joined another namespace's address cannot give it away.
+        const isOwner = (): boolean => demands.get(address)?.services[0]?.startsWith(`${namespace}/`) ?? false;
+        if (kubeVipOn(kubeVipLease) && isOwner()) ceded.add(address);
         if (formerHost) formerHosts.set(address, formerHost);
       }
     }
