@@ -37,15 +37,13 @@ export function snapshotText({ groups, balanced, services, peers }: Snapshot, wa
 export function statusText(all: readonly AddressStatus[], wallMs: number): string {
   const [status] = all;
   if (!status) return "";
-  const { holder, since, confirmed, local, mesh, vrrp, drained } = status;
+  const { holder, since, confirmed, local, mesh, vrrp, etcd, drained } = status;
   const isRouted = status.holders !== undefined;
   const members = mesh || vrrp || isRouted ? [] : status.members;
   const lease =
     confirmed === null || holder === null
       ? ""
-      : confirmed
-        ? ", confirmed by the Lease"
-        : ", not confirmed by the Lease";
+      : `, ${confirmed ? "" : "not "}confirmed by ${etcd ? "etcd" : "the Lease"}`;
   const rows: (readonly [string, string | null | false])[] = [
     ["holder", `${holder ?? (isRouted ? "not this node" : "nobody")}${lease}`],
     ["since", since && `${since} (${age(wallMs - Date.parse(since))})`],
@@ -53,7 +51,8 @@ export function statusText(all: readonly AddressStatus[], wallMs: number): strin
     ["fix", status.fix],
     ...all.filter(({ why }) => why !== status.why).map(({ address, why }) => ["except", `${address}: ${why}`] as const),
     ["successor", !isRouted && !vrrp && (status.successor ?? "none")],
-    ["decided by", DECIDERS[status.decidedBy]],
+    ["decided by", etcd && status.decidedBy === "lease" ? "etcd alone" : DECIDERS[status.decidedBy]],
+    ["election", etcd ? `${etcd.election} at ${etcd.endpoints.join(", ")}` : null],
     [
       "instance",
       vrrp ? `${vrrp.instance}, VRID ${vrrp.id}, version ${vrrp.version}, every ${vrrp.intervalMs} ms` : null,

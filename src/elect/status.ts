@@ -28,6 +28,8 @@ export interface AddressStatus {
   readonly warnings: readonly { readonly id: string; readonly message: string; readonly fix?: string }[];
   /** The daemon whose view this is; null when it was read from the Lease. */
   readonly local: { readonly node: string; readonly state: string; readonly interface: string } | null;
+  /** Only where an election in etcd stands in the place of the Lease. */
+  readonly etcd?: { readonly election: string; readonly endpoints: readonly string[] };
   /** Only on a WireGuard mesh, where `holder` is the server that this host uses. */
   readonly mesh?: MeshStatus;
   /** Only under VRRP, where a `holder` other than this node is an address or a MAC. */
@@ -80,7 +82,8 @@ export class StatusMaker {
   /** Fixed once for each tenure, so that it does not wobble with the age of the last hello. */
   #since = { tenure: "", text: "" };
 
-  make({ vips, nodeName }: Settings, link: string, report: Report, warnings: readonly Explanation[]): AddressStatus[] {
+  make(settings: Settings, link: string, report: Report, warnings: readonly Explanation[]): AddressStatus[] {
+    const { vips, nodeName, election } = settings;
     const { holder, lease, wait } = report;
     const tenure = holder?.tenure;
     const key = tenure ? `${tenure.number} ${holder.node}` : "";
@@ -111,6 +114,7 @@ export class StatusMaker {
       drained: report.drained,
       warnings,
       local: { node: nodeName, state: report.state, interface: link },
+      ...(election.kind === "etcd" && { etcd: { election: election.name, endpoints: election.endpoints } }),
       ...(holder?.vips && !holder.vips.includes(address) ? notShared(holder.node) : {}),
     }));
   }

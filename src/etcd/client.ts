@@ -15,7 +15,7 @@ const FRAME_HEADER_BYTES = 5;
 
 function readPem(setting: string, path: string | undefined): string | undefined {
   if (path === undefined) return undefined;
-  const fix = `Set --${setting} to a PEM file. It is read again for each connection.`;
+  const fix = `Set --${setting} to a PEM file whose owner and mode let buoy read it. It is read again for each connection.`;
   let text: string;
   try {
     text = readAtMost(path, MAX_BYTES).toString("utf8");

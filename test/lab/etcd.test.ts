@@ -10,6 +10,9 @@ test("the VIP comes up before etcd, and is then shared with etcdctl elect", asyn
   expect(await statusOf(first)).toMatchObject({ confirmed: false, warnings: [{ id: "etcd-unavailable" }] });
   await startEtcd();
   await confirmed(first);
+  expect((await a.cli(["status"])).stdout).toMatch(
+    new RegExp(`a, confirmed by etcd\\n[^]*election +${ELECTION} at https`),
+  );
   const second = start(b);
   const observer = observe();
   const rival = campaign("rival");

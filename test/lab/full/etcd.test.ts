@@ -150,3 +150,12 @@ test("with etcd's users, the election's name as a prefix is right enough, and it
   await etcdctl("role", "grant-permission", "vip", "--prefix", "readwrite", ELECTION);
   await confirmed(buoy);
 });
+
+test("doctor finds nothing while etcd is well, and names it when it is away", async () => {
+  const { a, etcds, first } = await formed(1);
+  const findings = async () => JSON.parse((await a.cli(["doctor", "--host", "--format", "json"])).stdout).findings;
+  expect(await findings()).toEqual([]);
+  await etcds[0].stop();
+  await warns(first, /cannot use etcd/);
+  expect(await findings()).toContainEqual(expect.objectContaining({ message: expect.stringContaining("use etcd") }));
+});
