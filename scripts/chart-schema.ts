@@ -7,6 +7,8 @@ export const CHART_SCHEMA = new URL("../charts/buoy/values.schema.json", import.
 
 /** The chart decides these. */
 const TAKEN = ["node-name", "listen", "kubeconfig", "config", "dry-run"];
+/** A pod lacks the host's scripts, and every pod would have the same address. */
+const UNFIT = ["keepalived-conf", "keepalived-id", "vrrp-source"];
 
 const text = { type: "string" };
 const flag = { type: "boolean" };
@@ -28,9 +30,9 @@ function typeOf({ type }: Setting): object {
 }
 
 export function chartSchema(): string {
-  const settings = SETTINGS.filter(([name, { group }]) => group !== undefined && !TAKEN.includes(name)).map(
-    ([name, setting]) => [name, { description: setting.help, ...typeOf(setting) }],
-  );
+  const settings = SETTINGS.filter(
+    ([name, { group }]) => group !== undefined && ![...TAKEN, ...UNFIT].includes(name),
+  ).map(([name, setting]) => [name, { description: setting.help, ...typeOf(setting) }]);
   const values = object({
     global: anyObject,
     enabled: { ...flag, description: "For a parent chart's condition" },

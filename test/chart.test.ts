@@ -20,7 +20,7 @@ test("the chart has the package's version", () => {
 
 test.each(["alerts.yaml", "dashboard.json"])("%s names only metrics that the daemon has", (file) => {
   const sources = readdirSync(new URL("../src/daemon", import.meta.url)).filter((name) =>
-    /^metrics[\w-]*\.ts$/.test(name),
+    /^(metrics[\w-]*|balance)\.ts$/.test(name),
   );
   const code = sources.map((name) => read(`src/daemon/${name}`)).join("");
   const named = read(`charts/buoy/files/${file}`).match(/\b(buoy|process)_\w+/g) ?? [];
@@ -30,5 +30,5 @@ test.each(["alerts.yaml", "dashboard.json"])("%s names only metrics that the dae
 
 test("every alert fires in promtool's test", () => {
   const alerts = parse(read("charts/buoy/files/alerts.yaml")).groups[0].rules.map(({ alert }) => alert);
-  expect(read("test/chart/alerts.yaml").match(/(?<=alertname=")\w+/g)).toEqual(alerts);
+  expect([...new Set(read("test/chart/alerts.yaml").match(/(?<=alertname=")\w+/g))]).toEqual(alerts);
 });

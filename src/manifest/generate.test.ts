@@ -9,6 +9,7 @@ import { type Asked, objectsIn, orderOf } from "./testing.ts";
 
 const vip = "192.0.2.10";
 const KUBE_VIP = { address: vip, interface: "eth0", controlplane: "true", arp: "true", leaderElection: "true" };
+const ETCD = { "etcd-endpoints": "192.0.2.1", "etcd-cert-file": "/pki/crt", "etcd-key-file": "/pki/key" };
 
 const textOf = (kind: Kind, asked: Asked) => generate(kind, orderOf(asked)).text;
 const specOf = (kind: "pod" | "daemonset", asked: Asked) => {
@@ -42,6 +43,20 @@ describe("doctor finds the VIP, and nothing else,", () => {
     ["in a DaemonSet", ["daemonset", "rbac"], { flags: { vip } }],
     ["in one with Services", ["daemonset", "rbac"], { flags: { vip, pool } }],
     ["in a unit", ["systemd"], { flags: { vip, kubeconfig: "/etc/kubernetes/admin.conf" } }],
+    ["in a pod that balances", ["pod"], { flags: { vip, balance: "true" } }],
+    ["in one with no credentials", ["pod"], { flags: { vip, "balance-port": "6443,9345", servers: "192.0.2.1" } }],
+    [
+      "in a DaemonSet that balances",
+      ["daemonset", "rbac"],
+      { flags: { vip, balance: "true", "balance-local": "7445" } },
+    ],
+    ["in a pod that elects in etcd", ["pod"], { flags: { vip, port: "6443", ...ETCD } }],
+    ["in a unit that does", ["systemd"], { flags: { vip, ...ETCD } }],
+    [
+      "in a DaemonSet with a gateway",
+      ["daemonset", "rbac"],
+      { flags: { address: vip, controlplane: "true", wireguard: "true" }, options: { inCluster: "true" } },
+    ],
     ["in kube-vip's pod", ["pod"], { flags: KUBE_VIP }],
     [
       "in its DaemonSet",
@@ -149,6 +164,9 @@ test.each<[Asked, string[]]>([
     { flags: { vip, "bgp-as": "1", "bgp-peer": "192.0.2.1 as=2 password-file=/etc/tor" } },
     ["/etc/kubernetes", "/etc/tor"],
   ],
+  [{ flags: { vip, servers: "192.0.2.1", balance: "true" } }, ["/var/run/wireguard"]],
+  [{ flags: { servers: "192.0.2.1", "balance-local": "7445" } }, []],
+  [{ flags: { vip, ...ETCD } }, ["/pki/crt", "/pki/key"]],
   [{ flags: { ...KUBE_VIP, k8sConfigPath: "/etc/rancher/rke2/rke2.yaml" } }, ["/etc/rancher/rke2"]],
 ])("a pod mounts what it reads and no more: %j", (asked, paths) => {
   const { volumes = [], containers } = specOf("pod", asked);
@@ -162,6 +180,19 @@ test("a DaemonSet for the VIP keeps to the control plane; one for Services runs 
   expect(affinity).toBeUndefined();
   expect(startOf(containers[0]).settings?.listen).toEqual([{ host: "127.0.0.1", port: 2113 }]);
   expect(containers[0].livenessProbe.httpGet).toEqual({ host: "127.0.0.1", port: 2113, path: "/healthz" });
+});
+
+test("an allocator has no capability, unless it balances", () => {
+  const flags = { services: "true", "service-role": "allocate" };
+  const added = (more: object) =>
+    specOf("daemonset", { flags: { ...flags, ...more } }).containers[0].securityContext.capabilities.add;
+  expect([added({}), added({ "balance-local": "7445" })]).toEqual([undefined, ["NET_ADMIN", "NET_RAW"]]);
+});
+
+test("a unit may write sysctls only for a virtual MAC", () => {
+  const unit = (more: object) => textOf("systemd", { flags: { vip, "vrrp-id": "51", ...more } });
+  expect(unit({})).not.toContain("ReadWritePaths");
+  expect(unit({ "vrrp-virtual-mac": "true" })).toContain("\nReadWritePaths=-/proc/sys/net/ipv6/conf\n");
 });
 
 test("with no listener there is no probe", () => {
@@ -276,6 +307,17 @@ describe("rights", () => {
       "vip leases lock get,list,watch,update",
       "vip leases create",
     ]);
+  });
+
+  test("for loopback alone are the nodes", () => {
+    expect(grants({ flags: { "balance-local": "7445" } })).toEqual(["* nodes list,watch"]);
+  });
+
+  test.each<Asked>([
+    { flags: { wireguard: "true" } },
+    { env: { vip_wireguard: "true", address: vip, cp_enable: "true" } },
+  ])("cover a gateway's Secret: %j", (asked) => {
+    expect(grants(asked)).toContain("kube-system secrets wireguard get");
   });
 
   test("cover no Secret unless it is named", () => {

@@ -29,6 +29,7 @@ export interface Output {
 
 /** So that two outputs can be joined for kubectl. */
 const START = "---\n";
+const SAYING_WHAT = ["vip", "address", "services", "pool", "balance-local", "config", "config-file"];
 const IMAGE = /^[a-z0-9][\w.-]*(:\d+)?(\/[a-z0-9][a-z0-9._-]*)*(:\w[\w.-]{0,127})?(@sha256:[0-9a-f]{64})?$/i;
 
 function parseImage(text: string): Parsed<string> {
@@ -110,7 +111,7 @@ export function planWorkload(
 function rights(order: Order): Output {
   const asked = requestOf("daemonset", order);
   const { flags } = asked;
-  const saysWhat = flags.vip ?? flags.address ?? flags.services ?? flags.pool ?? flags.config ?? flags["config-file"];
+  const saysWhat = SAYING_WHAT.some((flag) => flags[flag]);
   // Any VIP needs the same rights.
   const anything = { vip: ["192.0.2.1"], services: [flags.controlplane ? "false" : "true"] };
   const request = { ...asked, inCluster: true, flags: saysWhat ? flags : { ...anything, ...flags } };

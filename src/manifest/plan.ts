@@ -53,7 +53,7 @@ const VARIABLES = KUBE_VIP_SETTINGS.flatMap(({ variable }) => variable ?? []);
 /** One flag that only kube-vip has makes it kube-vip's spelling. So do its variables, if nothing else says what to serve. */
 export function modeOf(flags: Flags, env: Environment): Mode {
   if (Object.keys(flags).some((name) => !OWN_FLAGS.has(name))) return "manager";
-  const hasWork = flags.vip ?? flags["keepalived-conf"] ?? flags.services ?? flags.pool ?? flags.config;
+  const hasWork = ["vip", "keepalived-conf", "services", "pool", "balance-local", "config"].some((name) => flags[name]);
   const inVariables = [READ.address, READ.oldAddress, READ.services].some(({ variable }) => env[variable]);
   return inVariables && !hasWork ? "manager" : "run";
 }

@@ -12,6 +12,9 @@ function word(text: string): string {
 /** The scripts are the user's, and expect what keepalived's unit gives them: other users, systemctl, files to write. */
 const FOR_SCRIPTS = "ExecReload=/bin/kill -HUP $MAINPID\n";
 
+/** A virtual MAC's link must not take addresses from routers, and only a sysctl says so. */
+const FOR_VIRTUAL_MAC = "ReadWritePaths=-/proc/sys/net/ipv6/conf\n";
+
 function sandbox(capabilities: string): string {
   return `CapabilityBoundingSet=${capabilities}
 NoNewPrivileges=yes
@@ -43,6 +46,7 @@ export function unit(plan: Pick<Plan, "args" | "env"> & Partial<Plan>, program: 
   const capabilities = !plan.settings || touchesNetwork(plan.settings) ? "CAP_NET_ADMIN CAP_NET_RAW" : "";
   const election = plan.settings?.election;
   const runsScripts = election?.kind === "vrrp" && "confFile" in election.from;
+  const hasVirtualMac = election?.kind === "vrrp" && "hasVirtualMac" in election.from && election.from.hasVirtualMac;
   // Starting either stops the other first, so that the two never share a VRID on one host.
   const rival = runsScripts ? "Conflicts=keepalived.service\nAfter=keepalived.service\n" : "";
   return `[Unit]
@@ -60,7 +64,7 @@ RestartSec=1
 TimeoutStopSec=10
 KillMode=mixed
 OOMScoreAdjust=-900
-${runsScripts ? FOR_SCRIPTS : sandbox(capabilities)}
+${runsScripts ? FOR_SCRIPTS : sandbox(capabilities)}${hasVirtualMac ? FOR_VIRTUAL_MAC : ""}
 [Install]
 WantedBy=multi-user.target
 `;

@@ -64,7 +64,9 @@ function mountsOf({ kubeconfig, files, settings }: Plan, secret: string | undefi
   }
   if (kubeconfig !== undefined && lacks(kubeconfig)) mounts.push(kubeconfigMount(kubeconfig));
   mounts.push(...files.filter(lacks).map((file, index) => hostMount(`file-${index + 1}`, file, "File")));
-  if (settings.mesh) mounts.push(hostMount("wireguard", WIREGUARD_SOCKETS, "DirectoryOrCreate"));
+  // With balancing, only the node can tell whether the servers are a mesh's.
+  if (settings.mesh ?? settings.meshOnTunnel?.servers)
+    mounts.push(hostMount("wireguard", WIREGUARD_SOCKETS, "DirectoryOrCreate"));
   return mounts;
 }
 
@@ -92,7 +94,7 @@ function literal(text: string): string {
 }
 
 export function touchesNetwork(settings: Plan["settings"]): boolean {
-  return hasVip(settings) || settings.services?.role !== "allocate";
+  return hasVip(settings) || settings.balance !== undefined || settings.services?.role !== "allocate";
 }
 
 function podSpec(plan: Plan, { name, image, inCluster, secret }: WorkloadOptions): object {

@@ -12,6 +12,10 @@ tests:
       - { series: 'buoy_address_held{instance="b",address="split"}', values: 1x30 }
       - { series: 'buoy_address_way{instance="a",address="split",way="link"}', values: 1x30 }
       - { series: 'buoy_address_way{instance="b",address="split",way="link"}', values: 1x30 }
+      - { series: 'buoy_address_held{instance="a",address="masters"}', values: 1x30 }
+      - { series: 'buoy_address_held{instance="b",address="masters"}', values: 1x30 }
+      - { series: 'buoy_address_way{instance="a",address="masters",way="vrrp"}', values: 1x30 }
+      - { series: 'buoy_address_way{instance="b",address="masters",way="vrrp"}', values: 1x30 }
       - { series: 'buoy_address_held{instance="a",address="routed"}', values: 1x30 }
       - { series: 'buoy_address_held{instance="b",address="routed"}', values: 1x30 }
       - { series: 'buoy_address_way{instance="a",address="routed",way="bgp"}', values: 1x30 }
@@ -28,6 +32,7 @@ tests:
       - { series: 'buoy_warnings{instance="a"}', values: 0x30 }
       - { series: 'buoy_service_warnings{instance="a"}', values: 1x30 }
       - { series: 'buoy_warnings{instance="brief"}', values: 0x25 1x4 }
+      - { series: 'buoy_balance_warnings{instance="walled",front="f"}', values: 1x30 }
 
       - { series: 'buoy_api_requests_total{instance="cut",outcome="unreachable"}', values: 0+9x30 }
       - { series: 'buoy_api_requests_total{instance="no-metallb",outcome="not-found"}', values: 0+9x30 }
@@ -56,6 +61,10 @@ tests:
       - { series: 'buoy_mesh_server_well{instance="a",server="dead"}', values: 0x30 }
       - { series: 'buoy_mesh_server_well{instance="a",server="far"}', values: 0x30 }
       - { series: 'buoy_mesh_server_well{instance="b",server="far"}', values: 1x30 }
+
+      - { series: 'buoy_balance_backend_well{instance="a",backend="dead"}', values: 0x30 }
+      - { series: 'buoy_balance_backend_well{instance="a",backend="far"}', values: 0x30 }
+      - { series: 'buoy_balance_backend_well{instance="b",backend="far"}', values: 1x30 }
     promql_expr_test:
       # All that fire, so one too many fails too.
       - expr: sum without (alertstate, severity) (ALERTS{alertstate="firing"})
@@ -63,9 +72,11 @@ tests:
         exp_samples:
           - { labels: '{alertname="BuoyAddressHasNoHolder",address="lost"}', value: 1 }
           - { labels: '{alertname="BuoyAddressHasTwoHolders",address="split"}', value: 1 }
+          - { labels: '{alertname="BuoyAddressHasTwoHolders",address="masters"}', value: 1 }
           - { labels: '{alertname="BuoyAddressFlaps",job="flaps"}', value: 1 }
           - { labels: '{alertname="BuoyNodeUnwell",instance="ill"}', value: 1 }
           - { labels: '{alertname="BuoyWarns",instance="a"}', value: 1 }
+          - { labels: '{alertname="BuoyWarns",instance="walled",front="f"}', value: 1 }
           - { labels: '{alertname="BuoyCannotReachApi",instance="cut"}', value: 1 }
           - { labels: '{alertname="BuoyServiceNotServed",reason="pool-full"}', value: 1 }
           - { labels: '{alertname="BuoyHasNoPlacer",job="none"}', value: 1 }
@@ -73,6 +84,7 @@ tests:
           - { labels: '{alertname="BuoyBgpSessionDown",peer="down"}', value: 1 }
           - { labels: '{alertname="BuoyBfdDown",peer="no-bfd"}', value: 1 }
           - { labels: '{alertname="BuoyMeshServerDown",server="dead"}', value: 1 }
+          - { labels: '{alertname="BuoyBackendDown",backend="dead"}', value: 1 }
     alert_rule_test:
       - alertname: BuoyPoolNearlyFull
         eval_time: 30m

@@ -12,7 +12,7 @@ groups:
           description: buoy status on any member gives the reason and the fix.
       - alert: BuoyAddressHasTwoHolders
         # A routed address, or one on a mesh, is on every well node.
-        expr: sum by (cluster, address) (buoy_address_held and ignoring (way) buoy_address_way{way="link"}) > 1
+        expr: sum by (cluster, address) (buoy_address_held and ignoring (way) buoy_address_way{way=~"link|vrrp|gateway"}) > 1
         for: 1m
         labels: { severity: critical }
         annotations:
@@ -34,7 +34,7 @@ groups:
           summary: "{{ $labels.instance }} fails its health check."
           description: It takes the VIP only if no other member is well.
       - alert: BuoyWarns
-        expr: buoy_warnings > 0 or buoy_service_warnings > 0
+        expr: buoy_warnings > 0 or buoy_service_warnings > 0 or buoy_balance_warnings > 0
         for: 15m
         labels: { severity: warning }
         annotations:
@@ -92,3 +92,10 @@ groups:
         annotations:
           summary: "No peer of the mesh finds {{ $labels.server }} well."
           description: Check the server's port, and its tunnel.
+      - alert: BuoyBackendDown
+        expr: max by (cluster, backend) (buoy_balance_backend_well) == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "No node that balances finds {{ $labels.backend }} well."
+          description: The other servers take its connections. buoy status on the holder gives the fault.

@@ -30,11 +30,24 @@ labels:
 {{- end }}
 {{- end }}
 
-{{/* As the daemon decides it. Empty is no. */}}
+{{/* As the daemon decides it. Empty is no. With servers and no election, a pool only follows the VIP. */}}
 {{- define "buoy.servesServices" -}}
-{{- if ternary .services .pool (kindIs "bool" .services) }}yes{{ end -}}
+{{- if ternary .services (and .pool (or .election (not .servers))) (kindIs "bool" .services) }}yes{{ end -}}
 {{- end }}
 
+{{/* The one that the daemon will use. A mesh counts as link, since neither calls the API. */}}
 {{- define "buoy.election" -}}
-{{- if or (not .servers) (include "buoy.servesServices" .) }}{{ .election | default "kubernetes" }}{{ end -}}
+{{- if .election }}{{ .election }}
+{{- else if get . "vrrp-id" }}vrrp
+{{- else if get . "etcd-endpoints" }}etcd
+{{- else if and .servers (not (include "buoy.servesServices" .)) }}link
+{{- else }}kubernetes
+{{- end }}
+{{- end }}
+
+{{/* Empty is no. Under balancing the servers are the backends, and may be on any link. */}}
+{{- define "buoy.isMesh" -}}
+{{- $balances := or (get . "balance-local") (ternary .balance (get . "balance-port") (kindIs "bool" .balance)) }}
+{{- $poolFollows := and .pool (not (include "buoy.servesServices" .)) }}
+{{- if and .servers (or (not $balances) $poolFollows) }}yes{{ end -}}
 {{- end }}

@@ -1,15 +1,24 @@
 {{- $settings := .Values.settings }}
 {{- $services := include "buoy.servesServices" $settings }}
 {{- $election := include "buoy.election" $settings }}
-{{- if not (or $settings.vip $services) }}
-{{- fail "there is nothing to serve. Set settings.vip, or settings.services to true." }}
+{{- $onLoopback := get $settings "balance-local" }}
+{{- $mayBeMesh := and $settings.vip $settings.servers }}
+{{- if not (or $settings.vip $services $onLoopback) }}
+{{- fail "there is nothing to serve. Set settings.vip or settings.balance-local, or settings.services to true." }}
+{{- end }}
+{{- if and $services (ne $election "kubernetes") }}
+{{- fail (printf "Services need the kubernetes election, and these settings ask for %s. Set settings.services to false, and serve them from a second release." $election) }}
 {{- end }}
 {{- range $name, $value := $settings }}
 {{- if regexMatch "(?i)(pass(word|wd)?|token|secret|api_?key)=|://[^/]*@" (include "buoy.text" $value) }}
 {{- fail (printf "settings.%s holds a secret. Put it in the Secret of existingSecret, and name its file." $name) }}
 {{- end }}
-{{- if and $value (hasSuffix "-file" $name) (not (and $.Values.existingSecret (eq (dir $value) "/etc/buoy"))) }}
+{{- $files := regexFindAll "password-file=[^\\s,]+" (include "buoy.text" $value) -1 }}
+{{- if and $value (hasSuffix "-file" $name) }}{{ $files = list (toString $value) }}{{ end }}
+{{- range $files }}
+{{- if not (and $.Values.existingSecret (eq (trimPrefix "password-file=" . | dir) "/etc/buoy")) }}
 {{- fail (printf "settings.%s names a file that the pod lacks. Set existingSecret, and name it /etc/buoy/KEY." $name) }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- $isExposed := or .Values.metrics.expose .Values.podMonitor.enabled }}
@@ -44,7 +53,7 @@ spec:
       {{- if .Values.affinity }}
       affinity:
         {{- toYaml .Values.affinity | nindent 8 }}
-      {{- else if and $settings.vip $election (or (eq (int $settings.port) 6443) (and (eq $election "kubernetes") (has ($settings.check | default "auto") (list "auto" "api-server")) (not (get $settings "check-url")))) }}
+      {{- else if and $settings.vip (not (include "buoy.isMesh" $settings)) (or (eq (int $settings.port) 6443) (and (eq $election "kubernetes") (has ($settings.check | default "auto") (list "auto" "api-server")) (not (get $settings "check-url")))) }}
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
@@ -71,14 +80,14 @@ spec:
           {{- end }}
           args:
             - run
-            {{- range $name, $value := omit $settings "election" }}
+            {{- range $name, $value := $settings }}
             {{- if not (kindIs "invalid" $value) }}
             {{- /* The kubelet would replace $(NAME) by a variable. */}}
             - {{ printf "--%s=%s" $name (include "buoy.text" $value) | replace "$" "$$" | toJson }}
             {{- end }}
             {{- end }}
-            {{- with $election }}
-            - --election={{ . }}
+            {{- if and (eq $election "kubernetes") (not $settings.election) (not $settings.servers) }}
+            - --election=kubernetes
             {{- end }}
             - "--listen={{ if not $isExposed }}127.0.0.1{{ end }}:{{ $port }}"
           env:
@@ -97,7 +106,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              {{- if or $settings.vip (ne (get $settings "service-role" | toString) "allocate") }}
+              {{- if or $settings.vip $onLoopback (ne (get $settings "service-role" | toString) "allocate") }}
               add: [NET_ADMIN, NET_RAW]
               {{- end }}
           # Neither path asks the API, so its outage restarts nothing and makes nothing unready.
@@ -117,12 +126,12 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 3
           terminationMessagePolicy: FallbackToLogsOnError
-      {{- if or .Values.existingSecret $settings.servers }}
+      {{- if or .Values.existingSecret $mayBeMesh }}
           volumeMounts:
             {{- if .Values.existingSecret }}
             - {name: secret, mountPath: /etc/buoy, readOnly: true}
             {{- end }}
-            {{- if $settings.servers }}
+            {{- if $mayBeMesh }}
             - {name: wireguard, mountPath: /var/run/wireguard, readOnly: true}
             {{- end }}
       volumes:
@@ -130,7 +139,7 @@ spec:
         - name: secret
           secret: {secretName: {{ quote . }}, defaultMode: 256}
         {{- end }}
-        {{- if $settings.servers }}
+        {{- if $mayBeMesh }}
         - name: wireguard
           hostPath: {path: /var/run/wireguard, type: DirectoryOrCreate}
         {{- end }}

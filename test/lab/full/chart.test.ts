@@ -9,6 +9,8 @@ import { PROJECT } from "../lib/project.ts";
 
 const CHART = join(PROJECT, "charts/buoy");
 const MONITORED = { podMonitor: { enabled: true }, prometheusRule: { enabled: true }, dashboard: { enabled: true } };
+const VIP_ALONE = { vip: "192.0.2.10", services: false };
+const WITH_SECRET: [string[], object] = [["--secret", "keys"], { existingSecret: "keys" }];
 const open = sharedRig(1);
 let helm = "";
 let promtool = "";
@@ -33,6 +35,11 @@ test.each<[object, RegExp]>([
   [{ settings: { services: false } }, /nothing to serve/],
   [{ settings: { "key-file": "/etc/buoy/key" } }, /existingSecret/],
   [{ settings: { "check-url": "http://127.0.0.1/?token=x" } }, /holds a secret/],
+  [{ settings: { "bgp-peer": ["192.0.2.1 as=2 password-file=/etc/tor"] }, existingSecret: "keys" }, /bgp-peer names a/],
+  [{ settings: { vip: "192.0.2.10", "vrrp-id": 51 } }, /ask for vrrp. Set settings.services to false/],
+  [{ settings: { vip: "192.0.2.10", "etcd-endpoints": "192.0.2.1" } }, /ask for etcd/],
+  [{ settings: { "keepalived-conf": "/etc/keepalived/keepalived.conf" } }, /keepalived-conf/],
+  [{ settings: { "vrrp-source": "192.0.2.1" } }, /vrrp-source/],
   [{ podMonitors: {} }, /podMonitors/],
 ])("the values %j are refused", (values, message) => expect(() => render(values)).toThrow(message));
 
@@ -45,7 +52,20 @@ test.each<[Record<string, unknown>, string[]?, object?]>([
   [{ vip: "192.0.2.10", "service-namespace": "shop", "pool-config-map": "a/b", "services-lease-name": "c/d" }],
   [{ "service-role": "allocate", "lease-namespace": "e" }],
   [{ "bgp-as": 4_200_000_000, "bgp-peer": ["192.0.2.1 as=64512", "192.0.2.2 as=64512"] }],
-  [{ "key-file": "/etc/buoy/key" }, ["--secret", "keys"], { existingSecret: "keys" }],
+  [{ "key-file": "/etc/buoy/key" }, ...WITH_SECRET],
+  [{ "bgp-as": 1, "bgp-peer": "192.0.2.1 as=2 password-file=/etc/buoy/tor" }, ...WITH_SECRET],
+  [{ ...VIP_ALONE, "vrrp-id": 51, "vrrp-password-file": "/etc/buoy/pass", "vrrp-virtual-mac": true }, ...WITH_SECRET],
+  [{ ...VIP_ALONE, "etcd-endpoints": ["192.0.2.1"], "etcd-ca-file": "/etc/buoy/ca", port: 6443 }, ...WITH_SECRET],
+  [{ ...VIP_ALONE, balance: true }],
+  [{ ...VIP_ALONE, "balance-port": [6443, 9345], servers: ["192.0.2.1"], port: 6443 }],
+  [{ ...VIP_ALONE, balance: true, servers: ["192.0.2.1"], election: "kubernetes" }],
+  [{ ...VIP_ALONE, balance: true, servers: ["192.0.2.1"], election: "vrrp", "vrrp-id": 51 }],
+  [{ ...VIP_ALONE, servers: ["192.0.2.1"], port: 6443, pool: "192.0.2.64/28" }],
+  [{ vip: "192.0.2.10", servers: ["192.0.2.1"], pool: "192.0.2.64/28" }],
+  [{ services: false, "balance-local": 7445 }],
+  [{ services: false, "balance-local": 7445, servers: ["192.0.2.1"] }],
+  [{ "service-role": "allocate", "balance-local": 7445 }],
+  [{ vip: "api.example.com", ddns: true, upnp: true, "mirror-interface": "tap0", "service-vlan": "eth0.7" }],
 ])("with %j the chart gives the pod and the rights that buoy manifest does", (given, options = [], values = {}) => {
   const settings = { services: true, ...given };
   const flags = [...Object.entries(settings).map(([name, value]) => `--${name}=${value}`), "--listen=127.0.0.1:2113"];
