@@ -1,30 +1,10 @@
 import { copyFile } from "node:fs/promises";
 import { join } from "node:path";
-import { build } from "esbuild";
 import { expect, test } from "vitest";
 import type { Commands } from "./fixtures/kube-client.ts";
-import { type Host, until, VIP4 } from "./lib/index.ts";
-import { PROJECT } from "./lib/project.ts";
+import { startFixture } from "./lib/fixture.ts";
+import { until, VIP4 } from "./lib/index.ts";
 import { openLab } from "./lib/vitest.ts";
-
-async function startClient(host: Host, folder: string, kubeconfig: string) {
-  const outfile = join(folder, "kube-client.mjs");
-  const entryPoints = [join(PROJECT, "test/lab/fixtures/kube-client.ts")];
-  await build({ entryPoints, outfile, bundle: true, format: "esm", platform: "node", packages: "external" });
-  const program = host.spawn([process.execPath, outfile, kubeconfig, host.ipv4, VIP4]);
-  let id = 0;
-  async function ask<C extends keyof Commands>(
-    command: C,
-    ...args: Parameters<Commands[C]>
-  ): Promise<Awaited<ReturnType<Commands[C]>>> {
-    const answer = program.child.next(new RegExp(`^${++id} `));
-    program.child.write(`${JSON.stringify([id, command, ...args])}\n`);
-    const { value, error } = JSON.parse((await answer).text.replace(/^\d+ /, ""));
-    if (error) throw Object.assign(new Error(error.message), error);
-    return value;
-  }
-  return { program, ask };
-}
 
 test("the Kubernetes client lives through a real API server's rights, restarts and faults", async () => {
   const lab = await openLab();
@@ -32,7 +12,7 @@ test("the Kubernetes client lives through a real API server's rights, restarts a
   const cluster = await lab.cluster({ vip: VIP4, servers: [a] });
   const api = cluster.api(a);
   const kubeconfig = join(lab.folder, "kubeconfig");
-  const { program, ask } = await startClient(a, lab.folder, kubeconfig);
+  const { program, ask } = await startFixture<Commands>(lab, a, "kube-client", [kubeconfig, a.ipv4, VIP4]);
   const slowly = { everyMs: 200, withinMs: 30_000 };
 
   // Health needs no kubeconfig.
@@ -97,7 +77,7 @@ test("the Kubernetes client lives through a real API server's rights, restarts a
   await until(async () => (await ask("seen")).holder === "d", slowly);
 
   // Anonymous requests now get 401, which says nothing about readiness.
-  const stranger = await startClient(a, lab.folder, join(lab.folder, "absent"));
+  const stranger = await startFixture<Commands>(lab, a, "kube-client", [join(lab.folder, "absent"), a.ipv4, VIP4]);
   expect(await stranger.ask("health")).toEqual({ verdict: "well", detail: expect.stringContaining("401") });
   await until(async () => (await ask("health")).detail === "ready");
 
