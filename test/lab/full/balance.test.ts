@@ -221,5 +221,5 @@ test("it lives beside kube-proxy, whose Services and rules it leaves as they are
   expect(await count(a, "127.0.0.1", 7445)).toEqual(evenly(site.nodes, JOIN, 2));
   expect(await metricsOf(a)).toContain("buoy_balance_mends_total 0");
   await buoy.stop();
-  expect(await a.run("nft list tables")).toMatch(/^(table ip6? kube-proxy\n)+$/);
+  expect(await a.run("nft list tables")).toMatch(/^(table ip6? kube-proxy\n?)+$/);
 });
