@@ -1,3 +1,5 @@
+import { hostPort } from "../../base/address.ts";
+
 /** Where something is written: a file and line, an object and field, or both. */
 export interface Place {
   /** As the user named it. */
@@ -36,6 +38,12 @@ export function knob(name: string, form = `${name}: {}`): Knob {
 
 export function spell({ knob: { form } }: { readonly knob: Knob }, value: string | number | boolean): string {
   return form.replaceAll("{}", () => String(value));
+}
+
+/** For a setting in YAML that takes `host:port`, where an IPv6 address's bracket would open a list. */
+export function spellEndpoint(setting: { readonly knob: Knob }, host: string, port: number): string {
+  const needsQuotes = host.includes(":") && setting.knob.form.endsWith(": {}");
+  return spell(setting, needsQuotes ? `"${hostPort(host, port)}"` : hostPort(host, port));
 }
 
 /** Whether it is certain that the setting has no value. */

@@ -87,6 +87,11 @@ test("a unit and a file of settings are read as a pod is, and a fix is in their 
   ]);
 });
 
+test("a BGPPeer's hold time is given one unit", async () => {
+  const { findings } = await diagnoseFiles(file(buoy("--services"), pool(), routes(), peer()));
+  expect(findings).toMatchObject([{ id: "bgp-slow-failover", fix: expect.stringMatching(/holdTime: 9s\.$/) }]);
+});
+
 describe("rights", () => {
   const RBAC = "rbac.authorization.k8s.io/v1";
   const rule = (group: string, resources: string[], more = {}) => ({

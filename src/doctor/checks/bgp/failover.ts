@@ -39,9 +39,9 @@ export const slowFailover: Check = {
   *find(model) {
     const isSlow = (hold: number | undefined): boolean => hold === 0 || (hold ?? 0) > SHORT_HOLD_SECONDS;
     for (const session of onePerCause(unwatched(model).filter((each) => isSlow(holdOf(each))))) {
-      const { holdSeconds, at, name } = session;
+      const { holdSeconds, at } = session;
       const hold = holdOf(session);
-      const shorter = holdSeconds && spell(holdSeconds, name ? `${SHORT_HOLD_SECONDS}s` : SHORT_HOLD_SECONDS);
+      const shorter = holdSeconds && spell(holdSeconds, SHORT_HOLD_SECONDS);
       yield {
         severity: hold === 0 ? "warning" : "info",
         at,

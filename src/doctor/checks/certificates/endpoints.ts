@@ -2,7 +2,7 @@ import { hostPort, parseIp, rangeOf } from "../../../base/address.ts";
 import type { Vip } from "../../model/addresses.ts";
 import { type Model, view } from "../../model/model.ts";
 import type { Endpoint } from "../../model/nodes.ts";
-import { isStated, isUnset, spell } from "../../model/setting.ts";
+import { isStated, isUnset, spell, spellEndpoint } from "../../model/setting.ts";
 import type { Check, Fault } from "../check.ts";
 import { apiVipsOf, likelyApiVipOf, nodeHostsOf } from "./api.ts";
 
@@ -49,7 +49,7 @@ function wrongHost({ host, port, use }: Endpoint, vip: Vip, model: Model): Fault
     severity: use === "cluster" || knowsEveryServer(model) ? "warning" : "info",
     at: host.at,
     message,
-    fix: `Set ${spell(host, takesPort ? hostPort(vip.value, port) : vip.value)}${isNode ? "" : `, or else ${spell(vip, address)}`}.`,
+    fix: `Set ${takesPort ? spellEndpoint(host, vip.value, port) : spell(host, vip.value)}${isNode ? "" : `, or else ${spell(vip, address)}`}.`,
     related: [vip.at],
     about: [vip.value],
   };

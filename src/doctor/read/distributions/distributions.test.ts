@@ -125,6 +125,17 @@ describe("kubeadm", () => {
     expect(await findingsIn({ "k.yaml": content })).toEqual(found ? [`${found} k.yaml:3`] : []);
   });
 
+  test.each(["https://[2001:db8::9]:6443", '"[2001:db8::8]:6443"'])("the fix for %s can be pasted", async (written) => {
+    const files = (line: string) => ({
+      "k.yaml": kubeadm("Cluster", line),
+      "buoy.service": "[Service]\nExecStart=/usr/bin/buoy run --vip 2001:db8::9 --port 6443\n",
+    });
+    const { findings } = await diagnoseFiles(files(`controlPlaneEndpoint: ${written}`));
+    const [, line = ""] = /^Set (\S+ \S+?)[.,](?: |$)/.exec(findings[0]?.fix ?? "") ?? [];
+    expect(line).toBe('controlPlaneEndpoint: "[2001:db8::9]:6443"');
+    expect(await findingsIn(files(line))).toEqual([]);
+  });
+
   test("kube-proxy can be left out in two ways", async () => {
     for (const content of [
       kubeadm("Init", "skipPhases: [addon/kube-proxy]"),

@@ -1,6 +1,6 @@
 import { parseVersion } from "../../../base/version.ts";
 import type { Endpoint, Role } from "../../model/nodes.ts";
-import { convert, isStated, knob, type Setting, spell } from "../../model/setting.ts";
+import { convert, isStated, knob, type Setting, spellEndpoint } from "../../model/setting.ts";
 import type { Tree } from "../../text/tree.ts";
 import type { Notes } from "../notes.ts";
 import type { KubeObject } from "../reader.ts";
@@ -22,8 +22,8 @@ function noteEndpoint(setting: Setting<string>, use: Endpoint["use"], notes: Not
   }
   if (/^https?:|^[\d.:/]+$/.test(setting.value)) {
     const message = `${setting.knob.name} is ${setting.value}, but kubeadm takes only a name or address, and a port.`;
-    const example = `${endpoint?.host ?? "ADDRESS"}:${endpoint?.port ?? 6443}`;
-    notes.flaw("setting-invalid", "error", setting.at, message, `Set ${spell(setting, example)}.`);
+    const example = spellEndpoint(setting, endpoint?.host ?? "ADDRESS", endpoint?.port ?? 6443);
+    notes.flaw("setting-invalid", "error", setting.at, message, `Set ${example}.`);
   } else notes.skip(setting.at, `${setting.knob.name} is not an endpoint until something fills it in.`);
   return undefined;
 }
