@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseGoSeconds, readAliases, readBgpAdvert, readPeers, selects } from "./bgp.ts";
+import { parseGoSeconds } from "../../config/kube-vip/go.ts";
+import { readAliases, readBgpAdvert, readPeers, selects } from "./bgp.ts";
 
 const TOR = { myASN: 65000, peerASN: 64512, peerAddress: "192.0.2.1" };
 const NO_SECRET = { message: "it is gone", fix: "Make it." };
@@ -71,6 +72,10 @@ test("communities are values or names", () => {
     [7, 8],
   ]);
   expect(advert(["7:8", "vnp"]).problem?.message).toMatch(/BGPAdvertisement ad has the community "vnp"/);
+});
+
+test("a time may lack the digits on one side of its point, as in Go", () => {
+  expect([".5m", "30.s", ".s", "30"].map(parseGoSeconds)).toEqual([30, 30, undefined, undefined]);
 });
 
 test("Go's durations read back, and any value in any field gives a peer or a problem", () => {

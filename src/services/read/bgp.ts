@@ -1,6 +1,8 @@
 // MetalLB's objects for BGP. Its webhook is gone with it, so nothing here can be taken to be valid.
+
 import { familyOf, type Ip, parseIp, rangeOf } from "../../base/address.ts";
 import { type Labels, matchesAny, type Selector } from "../../base/selector.ts";
+import { parseGoSeconds } from "../../config/kube-vip/go.ts";
 import { quote } from "../../config/report.ts";
 import { MAX_COMMUNITIES, MAX_PASSWORD_BYTES, MAX_PEERS, parseCommunity } from "../../config/values/bgp.ts";
 import { type Fields, fields, list, text } from "../../kube/json.ts";
@@ -29,7 +31,6 @@ export interface PoolBgpAdvert extends BgpAdvert {
 
 /** MetalLB's own, where it has one. FRR's restart time is 120 s. */
 const DEFAULTS = { holdSeconds: 90, retrySeconds: 5, restartSeconds: 120, bfdMs: 300, multiplier: 3 };
-const UNIT_SECONDS: Readonly<Record<string, number>> = { ns: 1e-9, us: 1e-6, µs: 1e-6, ms: 1e-3, s: 1, m: 60, h: 3600 };
 
 class Flaw extends Error {
   readonly fix: string;
@@ -55,14 +56,6 @@ function whole(spec: Fields, key: string, min: number, max: number): number | un
   if (value === 0) return undefined;
   if (typeof value === "number" && Number.isInteger(value) && value >= min && value <= max) return value;
   throw new Flaw(`has the ${key} ${quote(String(value))}`, `Give a whole number from ${min} to ${max}.`);
-}
-
-/** Go's form, such as `1m30s`. */
-export function parseGoSeconds(written: string): number | undefined {
-  if (written === "0") return 0;
-  const parts = [...written.matchAll(/(\d{1,12}(?:\.\d{1,12})?)(ns|us|µs|ms|s|m|h)/gy)];
-  if (parts.length === 0 || parts.map(([part]) => part).join("") !== written) return undefined;
-  return parts.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (UNIT_SECONDS[unit] ?? 0), 0);
 }
 
 function seconds(spec: Fields, key: string, min: number): number | undefined {

@@ -1,6 +1,6 @@
 import type { Labels } from "../../base/selector.ts";
+import { parseGoSeconds } from "../../config/kube-vip/go.ts";
 import type { Service } from "../../plan/services/types.ts";
-import { parseGoSeconds } from "./bgp.ts";
 
 /** The longest is the most that version 2 of the standard allows. */
 const LEASE_SECONDS = { least: 10, usual: 3600, most: 604_800 };

@@ -1,3 +1,4 @@
+import { parseGoSeconds } from "../../../config/kube-vip/go.ts";
 import type { Setting } from "../../model/setting.ts";
 import type { Tree } from "../../text/tree.ts";
 import type { Notes } from "../notes.ts";
@@ -5,26 +6,11 @@ import { excerpt, invalid, type Shape, statedAt } from "./fields.ts";
 
 export const UINT32: Shape = { min: 0, max: 2 ** 32 - 1 };
 
-const SECONDS: ReadonlyMap<string, number> = new Map(
-  Object.entries({ ns: 1e-9, us: 1e-6, µs: 1e-6, ms: 1e-3, s: 1, m: 60, h: 3600 }),
-);
-
-/** Go's form, such as `1m30s`, in seconds. */
-export function parseDuration(text: string): number | undefined {
-  if (text === "0") return 0;
-  let [seconds, end] = [0, 0];
-  for (const [whole, number, unit = ""] of text.matchAll(/(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)/gy)) {
-    seconds += Number(number) * (SECONDS.get(unit) ?? 0);
-    end += whole.length;
-  }
-  return end > 0 && end === text.length ? seconds : undefined;
-}
-
 /** MetalLB writes 0s for a time that was left out. */
 export function durationAt(tree: Tree, notes: Notes): Setting<number> {
   const setting = tree.setting();
   const { value: text } = setting;
-  const seconds = text === undefined ? undefined : parseDuration(text);
+  const seconds = text === undefined ? undefined : parseGoSeconds(text);
   if (text !== undefined && seconds === undefined) {
     const fix = `Write it with a unit, as in ${tree.integer ?? 90}s.`;
     invalid(tree, `${tree.field} is "${excerpt(text)}", which is not a duration.`, fix, notes);

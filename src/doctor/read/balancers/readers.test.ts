@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { formatRange, parseRange } from "../../../base/range.ts";
+import { parseGoSeconds } from "../../../config/kube-vip/go.ts";
 import type { Model } from "../../model/model.ts";
 import { diagnoseFiles, factsIn, notebookOf, stated } from "../../testing.ts";
 import { Notebook } from "../notes.ts";
 import { metallbRanges } from "./metallb-ranges.ts";
-import { parseDuration } from "./metallb-values.ts";
 import { readers } from "./readers.ts";
 
 const SEEDED = { seed: 7, numRuns: 200 };
@@ -57,8 +57,8 @@ describe("MetalLB's ranges", () => {
 
 test("a duration is the sum of its parts, and needs units", () => {
   const property = fc.property(fc.nat(99), fc.nat(99), (minutes, seconds) => {
-    expect(parseDuration(`${minutes}m${seconds}s`)).toBe(minutes * 60 + seconds);
-    expect(parseDuration(`${minutes}m${seconds}`)).toBeUndefined();
+    expect(parseGoSeconds(`${minutes}m${seconds}s`)).toBe(minutes * 60 + seconds);
+    expect(parseGoSeconds(`${minutes}m${seconds}`)).toBeUndefined();
   });
   fc.assert(property, SEEDED);
 });
