@@ -9,8 +9,9 @@ import type { Check } from "../doctor/checks/check.ts";
 import { diagnose, vipsIn } from "../doctor/diagnose.ts";
 import { Gatherer } from "../doctor/gather.ts";
 import { LIMITS } from "../doctor/limits.ts";
-import { isRoutedStatus } from "../doctor/live/routed.ts";
+import { hostFiles } from "../doctor/live/host-files.ts";
 import type { DaemonView } from "../doctor/model/live.ts";
+import { isRoutedStatus } from "../doctor/model/routed.ts";
 import { toJson } from "../doctor/output/json.ts";
 import { toSarif } from "../doctor/output/sarif.ts";
 import { Redactor } from "../doctor/output/secrets.ts";
@@ -128,7 +129,7 @@ export async function runDoctor(paths: readonly string[], options: DoctorOptions
   const book = new Notebook(createEmbedder());
   const gatherer = new Gatherer(book);
   const host = options.host ? await import("../doctor/live/host.ts") : undefined;
-  for (const path of host?.hostFiles() ?? []) {
+  for (const path of host ? hostFiles() : []) {
     book.hostFiles.add(path);
     gatherer.addFound(path);
   }

@@ -1,4 +1,4 @@
-import type { Model, Severity } from "../model/model.ts";
+import type { Gap, Model, Severity } from "../model/model.ts";
 import type { Place } from "../model/setting.ts";
 
 export interface Fault {
@@ -13,12 +13,6 @@ export interface Fault {
   readonly related?: readonly Place[];
   /** What it concerns, for hiding: an address, `namespace/name` of a Service, a pool's or a node's name. */
   readonly about?: readonly string[];
-}
-
-/** Something that could not be read or judged. */
-export interface Gap {
-  readonly at: Place;
-  readonly reason: string;
 }
 
 export interface Check {

@@ -1,8 +1,7 @@
 import type { Ip } from "../../base/address.ts";
-import type { Gap } from "../checks/check.ts";
 import { LIMITS } from "../limits.ts";
 import { type Clash, claimsOf, overlapping, vipsOf } from "../model/claims.ts";
-import type { Facts, Model } from "../model/model.ts";
+import type { Facts, Gap, Model } from "../model/model.ts";
 import { sightingsOf } from "../model/node-addresses.ts";
 import type { Notebook, Notes } from "../read/notes.ts";
 import { splitIntoClusters, type Variant } from "./split.ts";

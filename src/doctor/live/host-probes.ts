@@ -4,10 +4,10 @@ import { ipFromNumber, subnet } from "../../base/range.ts";
 import type { Question } from "../../linux/roll-call.ts";
 import { sourceFor } from "../../linux/source-address.ts";
 import type { RollCall } from "../model/live.ts";
+import { attachmentOf, onHost, ownAddressesOf, type Sight, serviceAddresses } from "../model/membership.ts";
 import type { Model } from "../model/model.ts";
+import { isRouted } from "../model/routed.ts";
 import type { Notes } from "../read/notes.ts";
-import { attachmentOf, onHost, ownAddressesOf, type Sight, serviceAddresses } from "./membership.ts";
-import { isRouted } from "./routed.ts";
 
 /** Six seconds' worth of probes. */
 const MAX_ADDRESSES = 16;

@@ -3,8 +3,8 @@ import { basename, join } from "node:path";
 import type { Link } from "../../base/network.ts";
 import { findProcesses } from "../../linux/processes.ts";
 import type { HostProcess, LinkSettings, Stripper } from "../model/live.ts";
+import { HOLDERS, NODE_AGENTS, ROUTING_DAEMONS } from "../model/membership.ts";
 import { contentOf, namesIn } from "./host-files.ts";
-import { HOLDERS, NODE_AGENTS, ROUTING_DAEMONS } from "./membership.ts";
 
 const CAPABILITY_BITS = [
   ["NET_ADMIN", 12n],

@@ -6,6 +6,7 @@ import { contains, parsePrefixed, subnet } from "../../base/range.ts";
 import type { Network } from "../../plan/link.ts";
 import { modelOf } from "../clusters/clusters.ts";
 import type { DaemonView, LinkSettings } from "../model/live.ts";
+import { isOuterLink, membershipOf, onHost, ownAddressesOf, type Sight } from "../model/membership.ts";
 import type { Model } from "../model/model.ts";
 import { knob } from "../model/setting.ts";
 import type { Notebook, Notes } from "../read/notes.ts";
@@ -13,9 +14,6 @@ import { closedFolders, hostFiles } from "./host-files.ts";
 import { findSources, takeRollCalls } from "./host-probes.ts";
 import { readRouting } from "./host-routing.ts";
 import { capabilitiesLacking, hostProcesses, settingsOf } from "./host-settings.ts";
-import { isOuterLink, membershipOf, onHost, ownAddressesOf, type Sight } from "./membership.ts";
-
-export { hostFiles } from "./host-files.ts";
 
 interface HostOptions {
   readonly vips: readonly Ip[];

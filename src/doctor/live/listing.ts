@@ -4,9 +4,9 @@ import { type Fields, fields, list, text } from "../../kube/json.ts";
 import type { ReadOnlyApi } from "../../kube/read-only.ts";
 import type { Notes } from "../read/notes.ts";
 import { objectOf } from "../read/reader.ts";
+import { programOf, readRunning } from "../read/running.ts";
 import { Tree } from "../text/tree.ts";
 import type { Collection } from "./discovery.ts";
-import { programOf, readRunning } from "./readers.ts";
 
 const MAX_OBJECTS = 20_000;
 const SYSTEM = "kube-system";

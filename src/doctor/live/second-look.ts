@@ -6,9 +6,9 @@ import { addressLeases, keyOfLease } from "../checks/live/address-leases.ts";
 import type { Lease } from "../model/live.ts";
 import type { Model } from "../model/model.ts";
 import type { Notes } from "../read/notes.ts";
+import { ingressManagers } from "../read/running.ts";
 import { Tree } from "../text/tree.ts";
 import { keyOf } from "./listing.ts";
-import { ingressManagers } from "./readers.ts";
 
 const MAX_WATCHED = 20;
 /** The least covers kube-vip's slowest poll after a release, and the most its usual Lease. */

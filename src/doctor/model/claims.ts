@@ -1,10 +1,9 @@
 import type { Ip } from "../../base/address.ts";
 import { byStart, formatRange, type Range, subnet } from "../../base/range.ts";
 import { matches } from "../../base/selector.ts";
-import type { Gap } from "../checks/check.ts";
 import { indexBy } from "../grouping.ts";
 import type { Advertisement, Announcer, Method, Pool, Program, Vip } from "./addresses.ts";
-import { type Model, view } from "./model.ts";
+import { type Gap, type Model, view } from "./model.ts";
 import { isStated, type Setting, type Stated } from "./setting.ts";
 import { heirOf, serviceMethods, vipMethods } from "./ways.ts";
 

@@ -24,6 +24,12 @@ export interface Flaw {
   readonly fix: string;
 }
 
+/** Something that could not be read or judged. */
+export interface Gap {
+  readonly at: Place;
+  readonly reason: string;
+}
+
 /** Each kind of fact, under its name in the model. */
 export interface Facts
   extends ServiceFacts,
@@ -73,4 +79,11 @@ export function view<T>(compute: (model: Model) => T): (model: Model) => T {
     if (!known.has(compute)) known.set(compute, compute(model));
     return known.get(compute) as T;
   };
+}
+
+const completeKindsOf = view((model) => new Set(model.all("completeKinds")));
+
+/** Whether a missing object of these kinds is truly missing. */
+export function isComplete(model: Model, ...kinds: readonly string[]): boolean {
+  return kinds.every((kind) => completeKindsOf(model).has(kind));
 }

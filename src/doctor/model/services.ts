@@ -126,3 +126,11 @@ export interface ServiceFacts {
   /** A policy in a CNI's own format, which may admit what the NetworkPolicies do not. */
   readonly cniPolicies: Place;
 }
+
+/** Where a program reads several keys, the first that is present counts. */
+export const REQUEST_KEYS = {
+  "kube-vip": ["kube-vip.io/loadbalancerIPs"],
+  MetalLB: ["metallb.io/loadBalancerIPs", "metallb.universe.tf/loadBalancerIPs"],
+  Cilium: ["lbipam.cilium.io/ips", "io.cilium/lb-ipam-ips"],
+  Calico: ["projectcalico.org/loadBalancerIPs"],
+} as const;

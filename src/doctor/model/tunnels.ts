@@ -21,3 +21,10 @@ export interface TunnelPeer {
   readonly allowed: readonly Stated<Range>[];
   readonly endpointHost: string | undefined;
 }
+
+/** The program that usually makes a link of that name. */
+export function makerOf(link: string | undefined): "WireGuard" | "Tailscale" | "NetBird" | undefined {
+  if (link === undefined) return undefined;
+  if (/^(wg|wireguard)(\d|[-_.]|$)|[-_]wg\d*$/.test(link)) return "WireGuard";
+  return /^tailscale\d+$/.test(link) ? "Tailscale" : /^wt\d+$/.test(link) ? "NetBird" : undefined;
+}

@@ -1,11 +1,11 @@
 // How buoy announces, where that depends on more than its own settings.
 import { covers, subnet } from "../../base/range.ts";
-import { makerOf } from "../checks/tunnels/meshes.ts";
 import type { Announcer, Method } from "./addresses.ts";
 import type { BgpSession } from "./bgp.ts";
 import type { BuoyServices, ServiceRouting } from "./launches.ts";
 import { type Model, view } from "./model.ts";
 import { isStated, type Place, type Stated } from "./setting.ts";
+import { makerOf } from "./tunnels.ts";
 
 export function isRoute({ value }: Stated<Method>): boolean {
   return value === "bgp" || value === "table";

@@ -1,6 +1,6 @@
 import { plural, printable } from "../../base/text.ts";
-import type { Gap } from "../checks/check.ts";
 import type { Diagnosis, Finding } from "../diagnose.ts";
+import type { Gap } from "../model/model.ts";
 import { describePlace, type Place } from "../model/setting.ts";
 import type { Text } from "../text/text.ts";
 import type { Redactor } from "./secrets.ts";

@@ -1,5 +1,4 @@
 import { LIMITS } from "../limits.ts";
-import { readers as running } from "../live/readers.ts";
 import type { Text } from "../text/text.ts";
 import { Tree } from "../text/tree.ts";
 import { parseYaml } from "../text/yaml.ts";
@@ -11,9 +10,8 @@ import { readers as logs } from "./logs/readers.ts";
 import type { Notes } from "./notes.ts";
 import { readers as objects } from "./objects/readers.ts";
 import { type Chart, type Document, type KubeObject, objectOf, type Readers, type TextReader } from "./reader.ts";
+import { readers as running } from "./running.ts";
 import { noteSyntax } from "./syntax.ts";
-
-export { noteSyntax, noteSyntaxFault } from "./syntax.ts";
 
 // Logs come last, since they may quote any of the others.
 const AREAS: readonly Readers[] = [objects, launches, balancers, distributions, hosts, running, logs];

@@ -1,5 +1,4 @@
-import type { Gap } from "../checks/check.ts";
-import type { Facts, Flaw, Severity } from "../model/model.ts";
+import type { Facts, Flaw, Gap, Severity } from "../model/model.ts";
 import type { Place } from "../model/setting.ts";
 import type { Text } from "../text/text.ts";
 import type { Tree } from "../text/tree.ts";

@@ -1,8 +1,9 @@
 // What is wrong with a text as YAML, whatever it means.
 import type { Place } from "../model/setting.ts";
+import type { SyntaxFault } from "../text/full-yaml.ts";
 import type { Text } from "../text/text.ts";
 import type { Tree } from "../text/tree.ts";
-import { parseYaml, type SyntaxFault, type Yaml } from "../text/yaml.ts";
+import { parseYaml, type Yaml } from "../text/yaml.ts";
 import type { Notes } from "./notes.ts";
 
 /** A tag that stands for whole lines, a key or a block, so that nothing can be said of the text around it. */

@@ -5,8 +5,6 @@ import { QuickReader } from "./quick-yaml.ts";
 import type { Text } from "./text.ts";
 import { type Branch, Tree } from "./tree.ts";
 
-export type { SyntaxFault };
-
 export interface Yaml {
   /** Those that parse and are not empty. */
   readonly documents: readonly Tree[];

@@ -4,10 +4,11 @@ import { closest } from "../../../config/suggest.ts";
 import type { Pool } from "../../model/addresses.ts";
 import { isBuoysPool } from "../../model/buoy-pools.ts";
 import { advertisersOf, untriedAdvertisements } from "../../model/claims.ts";
-import { type Model, type Severity, view } from "../../model/model.ts";
+import { isComplete, type Model, type Severity, view } from "../../model/model.ts";
+import { advertisementsOf, poolsOf } from "../../model/pools.ts";
 import { isPlaceholder } from "../../text/tree.ts";
 import type { Check, Fault } from "../check.ts";
-import { advertisementsOf, isComplete, listed, poolsOf } from "./evidence.ts";
+import { enumerate } from "../wording.ts";
 
 /** The programs that announce a Service's address whoever gave it out. */
 const takersOf = view((model) => [
@@ -101,7 +102,7 @@ export const advertisedPoolMissing: Check = {
     const left = unadvertisedOf(model)
       .flatMap(({ program, name }) => (program === "MetalLB" ? name : []))
       .slice(0, CANDIDATES);
-    const known = listed([...names]) || "none";
+    const known = enumerate([...names]) || "none";
     for (const advertisement of advertisementsOf(model, "MetalLB"))
       for (const { value: name, at } of advertisement.pools) {
         if (names.has(name) || isPlaceholder(name)) continue;

@@ -1,8 +1,8 @@
 import { groupBy } from "../../grouping.ts";
 import type { Allocator, Program } from "../../model/addresses.ts";
 import { type Model, view } from "../../model/model.ts";
+import { poolsOf } from "../../model/pools.ts";
 import { knob, spell } from "../../model/setting.ts";
-import { poolsOf } from "./evidence.ts";
 
 function ciliumOf(model: Model): Pick<Allocator, "takesClassless" | "offFix" | "isImplied"> {
   const switches = model.all("ciliumSwitches").map(({ takesClassless }) => takesClassless);

@@ -1,8 +1,8 @@
 import type { Pool } from "../../model/addresses.ts";
 import { advertisersOf } from "../../model/claims.ts";
+import { poolsHolding } from "../../model/pools.ts";
 import { spell } from "../../model/setting.ts";
 import type { Check } from "../check.ts";
-import { poolsHolding } from "./holders.ts";
 import { answerersOf } from "./rivals.ts";
 
 export const ipvsWithoutStrictArp: Check = {

@@ -2,11 +2,12 @@ import { type Family, familyOf } from "../../../base/address.ts";
 import { type Range, sizeOf } from "../../../base/range.ts";
 import { groupBy } from "../../grouping.ts";
 import type { Pool, Program } from "../../model/addresses.ts";
-import { type Model, view } from "../../model/model.ts";
+import { type Gap, isComplete, type Model, view } from "../../model/model.ts";
+import { poolsOf } from "../../model/pools.ts";
 import { spell } from "../../model/setting.ts";
-import type { Check, Gap } from "../check.ts";
+import type { Check } from "../check.ts";
+import { enumerate } from "../wording.ts";
 import { type Demand, demandsOf, limitsOf, ownPoolsHolding, POOL_KINDS, refusalOf } from "./demand.ts";
-import { isComplete, listed, poolsOf } from "./evidence.ts";
 
 /** The Services that still need an address, and that can take one from the same pools. */
 interface Queue {
@@ -100,11 +101,11 @@ export const poolTooSmall: Check = {
       const needed = new Set(waiting.map(({ name, service }) => service.sharingKey ?? name)).size;
       if (needed === 0 || BigInt(used + needed) <= size) continue;
       const names = waiting.map(({ name }) => name);
-      const which = `${pools.length > 1 ? "pools" : "pool"} ${listed(pools.map(({ name }) => name))}`;
+      const which = `${pools.length > 1 ? "pools" : "pool"} ${enumerate(pools.map(({ name }) => name))}`;
       yield {
         severity: waiting.some(({ service }) => service.isPending) ? "error" : "warning",
         at: first.at,
-        message: `Services need ${used + needed} addresses from the ${which}, with room for ${size}, so not all of ${listed(names)} can get one.`,
+        message: `Services need ${used + needed} addresses from the ${which}, with room for ${size}, so not all of ${enumerate(names)} can get one.`,
         fix: "Add addresses to the pool, or let Services on different ports share one.",
         about: names,
       };
@@ -132,7 +133,7 @@ export const noAutomaticPool: Check = {
       yield {
         severity: isComplete(model, kind) ? "error" : "warning",
         at: setting?.at ?? service.at,
-        message: `None of ${program}'s pools gives an address unasked to ${listed(names)}, which will stay pending.`,
+        message: `None of ${program}'s pools gives an address unasked to ${enumerate(names)}, which will stay pending.`,
         fix: setting
           ? `Set ${spell(setting, true)}, or annotate each Service with metallb.io/address-pool: ${manual?.name}.`
           : "Create a pool for them, or widen the namespaces and labels that a pool selects.",

@@ -1,6 +1,7 @@
+import { isComplete } from "../../model/model.ts";
+import { advertisementsOf } from "../../model/pools.ts";
 import { spell } from "../../model/setting.ts";
 import type { Check } from "../check.ts";
-import { advertisementsOf, isComplete } from "./evidence.ts";
 
 const FEATURES = { arp: "L2 announcements", bgp: "the BGP control plane" } as const;
 

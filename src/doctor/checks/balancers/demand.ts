@@ -2,10 +2,10 @@ import type { Ip } from "../../../base/address.ts";
 import { matchesAny } from "../../../base/selector.ts";
 import type { Pool, Program } from "../../model/addresses.ts";
 import { type Model, view } from "../../model/model.ts";
+import { poolsHolding } from "../../model/pools.ts";
 import type { Service } from "../../model/services.ts";
 import type { Setting, Stated } from "../../model/setting.ts";
 import { allocatorsOf } from "./allocators.ts";
-import { poolsHolding } from "./holders.ts";
 
 /** The allocators that keep to their pools, with the kind of object that a pool is. */
 export const POOL_KINDS: ReadonlyMap<Program, string> = new Map([

@@ -2,11 +2,11 @@ import { parseIp } from "../../../base/address.ts";
 import { formatRange } from "../../../base/range.ts";
 import type { Definition } from "../../model/balancers.ts";
 import { advertisersOf } from "../../model/claims.ts";
-import { type Model, view } from "../../model/model.ts";
+import { isComplete, type Model, view } from "../../model/model.ts";
+import { poolsOf } from "../../model/pools.ts";
 import { isStated, type Place, spell } from "../../model/setting.ts";
 import { isPlaceholder } from "../../text/tree.ts";
 import type { Check } from "../check.ts";
-import { isComplete, poolsOf } from "./evidence.ts";
 
 const USUAL_NAMESPACE = "metallb-system";
 

@@ -1,10 +1,12 @@
 import { closest } from "../../../config/suggest.ts";
 import { groupBy } from "../../grouping.ts";
 import type { Reference } from "../../model/balancers.ts";
+import { isComplete } from "../../model/model.ts";
+import { poolsOf } from "../../model/pools.ts";
 import { heirOf } from "../../model/ways.ts";
 import { isPlaceholder } from "../../text/tree.ts";
 import type { Check } from "../check.ts";
-import { isComplete, listed, poolsOf } from "./evidence.ts";
+import { enumerate } from "../wording.ts";
 
 const EFFECTS: Readonly<Record<Reference["kind"], string>> = {
   BGPPeer: "that peer is sent no routes",
@@ -31,7 +33,7 @@ export const referenceMissing: Check = {
       const names = new Set(defined.get(key)?.map(({ name }) => name));
       const some = [...names].slice(0, 64);
       if (some.some(isPlaceholder)) continue;
-      const others = names.size > 0 ? `, only ${listed([...names])}` : "";
+      const others = names.size > 0 ? `, only ${enumerate([...names])}` : "";
       for (const { program, kind, value: name, at } of references) {
         const complete = isComplete(model, kind);
         // A file of peers or advertisements that is read alone says nothing about the rest.

@@ -3,18 +3,19 @@ import { formatRange } from "../../../base/range.ts";
 import { closest } from "../../../config/suggest.ts";
 import { groupBy } from "../../grouping.ts";
 import type { Pool } from "../../model/addresses.ts";
-import { type Model, view } from "../../model/model.ts";
+import { isComplete, type Model, view } from "../../model/model.ts";
+import { poolsOf } from "../../model/pools.ts";
 import { isStated } from "../../model/setting.ts";
 import { isPlaceholder } from "../../text/tree.ts";
 import type { Check, Fault } from "../check.ts";
+import { enumerate } from "../wording.ts";
 import { type Demand, demandsOf, isSkipped, ownPoolsHolding, POOL_KINDS, refusalOf } from "./demand.ts";
-import { isComplete, listed, poolsOf } from "./evidence.ts";
 import { answerersOf } from "./rivals.ts";
 
 type Verdict = Pick<Fault, "message" | "fix"> & { readonly isCertain: boolean };
 
 function rangesOf(pools: readonly Pool[]): string {
-  return listed(pools.slice(0, 8).flatMap(({ ranges }) => ranges.map(({ value }) => formatRange(value))));
+  return enumerate(pools.slice(0, 8).flatMap(({ ranges }) => ranges.map(({ value }) => formatRange(value))));
 }
 
 const outlineOf = view((model) => {
@@ -95,7 +96,7 @@ export const requestedPoolMissing: Check = {
     for (const { name, service, pool: named } of demandsOf(model)) {
       if (!isStated(named)) continue;
       const pool = pools.get(named.value);
-      const refusal = pool ? refusalOf(model, pool, service) : `is not among MetalLB's (${listed(names) || "none"})`;
+      const refusal = pool ? refusalOf(model, pool, service) : `is not among MetalLB's (${enumerate(names) || "none"})`;
       if (refusal === undefined) continue;
       const meant = names.length === 1 ? names[0] : closest(named.value, names.slice(0, 64));
       yield {

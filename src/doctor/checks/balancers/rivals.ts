@@ -1,11 +1,11 @@
 import type { Program } from "../../model/addresses.ts";
 import { carriersOf } from "../../model/claims.ts";
-import { type Model, view } from "../../model/model.ts";
+import { isComplete, type Model, view } from "../../model/model.ts";
+import { advertisementsOf } from "../../model/pools.ts";
 import { type Place, spell } from "../../model/setting.ts";
 import { isRoute, serviceMethods } from "../../model/ways.ts";
 import type { Check } from "../check.ts";
 import { allocatorsOf } from "./allocators.ts";
-import { advertisementsOf, isComplete } from "./evidence.ts";
 
 /** Of two rivals, the earlier here is the likelier to be there by accident. */
 const UNWANTED_FIRST: readonly Program[] = ["ServiceLB", "kube-vip", "Calico", "Cilium", "MetalLB", "buoy"];

@@ -4,10 +4,10 @@ import type { Pool } from "../../model/addresses.ts";
 import type { RouteOptions } from "../../model/balancers.ts";
 import { advertisersOf } from "../../model/claims.ts";
 import { type Model, view } from "../../model/model.ts";
+import { poolsOf } from "../../model/pools.ts";
 import { isStated, spell } from "../../model/setting.ts";
 import { heirOf } from "../../model/ways.ts";
 import type { Check, Fault } from "../check.ts";
-import { poolsOf } from "./evidence.ts";
 
 const routesByPool = view((model: Model) => {
   const options = groupBy(model.all("routeOptions"), ({ advertisement }) => advertisement);

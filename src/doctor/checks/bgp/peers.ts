@@ -3,11 +3,11 @@ import { contains, formatRange, type Range, subnet } from "../../../base/range.t
 import { vipsOf } from "../../model/claims.ts";
 import { type Model, view } from "../../model/model.ts";
 import type { NodeFact } from "../../model/nodes.ts";
+import { poolsHolding } from "../../model/pools.ts";
 import { spell } from "../../model/setting.ts";
 import { sessionsOf } from "../../model/ways.ts";
-import { listed } from "../balancers/evidence.ts";
-import { poolsHolding } from "../balancers/holders.ts";
 import type { Check } from "../check.ts";
+import { enumerate } from "../wording.ts";
 import { addressIn, isInternal, peeringsOf } from "./sessions.ts";
 
 const BGP_PORT = 179;
@@ -143,7 +143,7 @@ export const peerOffLink: Check = {
       yield {
         severity: "warning",
         at: session.peerAddress.at,
-        message: `The eBGP peer ${peer} is outside the nodes' networks (${listed(subnets.map(formatRange))}), and without multihop no packet reaches it.`,
+        message: `The eBGP peer ${peer} is outside the nodes' networks (${enumerate(subnets.map(formatRange))}), and without multihop no packet reaches it.`,
         fix: `Use the router's address on the nodes' network, or set ${spell(multihop, true)} and allow multihop on the router.`,
         about: [peer],
       };

@@ -1,7 +1,7 @@
+import { isComplete } from "../../model/model.ts";
+import { poolsHolding } from "../../model/pools.ts";
 import { spell } from "../../model/setting.ts";
 import { isRoute } from "../../model/ways.ts";
-import { isComplete } from "../balancers/evidence.ts";
-import { poolsHolding } from "../balancers/holders.ts";
 import type { Check } from "../check.ts";
 import { about, keyOf } from "../services/common.ts";
 import { announcersOf } from "../services/servers.ts";

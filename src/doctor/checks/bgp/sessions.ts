@@ -1,6 +1,6 @@
 import { type Ip, parseIp } from "../../../base/address.ts";
 import type { BgpSession } from "../../model/bgp.ts";
-import { view } from "../../model/model.ts";
+import { isComplete, view } from "../../model/model.ts";
 import type { Setting } from "../../model/setting.ts";
 import { sessionsOf } from "../../model/ways.ts";
 
@@ -34,8 +34,7 @@ export const peeringsOf = view((model): readonly Peering[] =>
 
 /** In words, if several nodes open it. A cluster that is known to have one node has one, whatever is deployed on it. */
 export const crowdOf = view((model) => {
-  const isAlone =
-    model.all("completeKinds").includes("Node") && model.all("nodes").filter(({ live }) => live).length < 2;
+  const isAlone = isComplete(model, "Node") && model.all("nodes").filter(({ live }) => live).length < 2;
   return (nodes: BgpSession["nodes"]): string | undefined => {
     if (nodes === "many") return isAlone ? undefined : "every node that runs it";
     return nodes !== "unknown" && nodes > 1 ? `${nodes} nodes` : undefined;

@@ -1,9 +1,10 @@
 import { groupBy } from "../../grouping.ts";
 import type { BgpSession } from "../../model/bgp.ts";
 import type { Model } from "../../model/model.ts";
+import { isComplete } from "../../model/model.ts";
+import { advertisementsOf, poolsOf } from "../../model/pools.ts";
 import { describePlace, isUnset, spell } from "../../model/setting.ts";
 import { adoptedSessions, heirOf, sessionsOf } from "../../model/ways.ts";
-import { advertisementsOf, isComplete, poolsOf } from "../balancers/evidence.ts";
 import type { Check, Fault } from "../check.ts";
 import { addressIn, peeringsOf } from "./sessions.ts";
 

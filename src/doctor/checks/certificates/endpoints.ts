@@ -1,6 +1,6 @@
 import { hostPort, parseIp, rangeOf } from "../../../base/address.ts";
 import type { Vip } from "../../model/addresses.ts";
-import { type Model, view } from "../../model/model.ts";
+import { isComplete, type Model, view } from "../../model/model.ts";
 import type { Endpoint } from "../../model/nodes.ts";
 import { isStated, isUnset, spell, spellEndpoint } from "../../model/setting.ts";
 import type { Check, Fault } from "../check.ts";
@@ -13,9 +13,7 @@ const knowsEveryServer = view((model) => {
   const servers = model.all("nodes").filter(({ role }) => role === "server");
   const withAddress = new Set(servers.filter(({ addresses }) => addresses.length > 0).map(({ name }) => name));
   const hasInventory = servers.some(({ addresses }) => addresses.some(({ use }) => use === "login"));
-  return (
-    model.all("completeKinds").includes("Node") || (hasInventory && servers.every(({ name }) => withAddress.has(name)))
-  );
+  return isComplete(model, "Node") || (hasInventory && servers.every(({ name }) => withAddress.has(name)));
 });
 
 function wrongPort({ host, port, portSetting = host, use }: Endpoint, vip: Vip): Fault | undefined {

@@ -4,8 +4,8 @@ import { isBuoysPool } from "../../model/buoy-pools.ts";
 import { claimsOf, describeClaim, vipsOf } from "../../model/claims.ts";
 import { type NodeSighting, nodeAddressesIn, sightingsOf } from "../../model/node-addresses.ts";
 import { describePlace } from "../../model/setting.ts";
-import { listed } from "../balancers/evidence.ts";
 import type { Check } from "../check.ts";
+import { enumerate } from "../wording.ts";
 import { keepClear } from "./advice.ts";
 
 const nameOf = ({ node }: NodeSighting): string => (node.name ? `the node ${node.name}` : "a node");
@@ -93,7 +93,7 @@ export const nodeAddressShared: Check = {
         at: address.at,
         related: describePlace(first.address.at) === describePlace(address.at) ? [] : [first.address.at],
         about: [address.value],
-        message: `The nodes ${listed(names)} ${names.size > 2 ? "all" : "both"} have the address ${address.value}.`,
+        message: `The nodes ${enumerate(names)} ${names.size > 2 ? "all" : "both"} have the address ${address.value}.`,
         fix: node.live
           ? "Delete the Node that is stale, or give each machine its own address."
           : `Give each node its own ${address.knob.name}.`,

@@ -2,6 +2,7 @@ import { formatSelector, type Labels, matches, matchesAny, type Selector } from 
 import { isBefore } from "../../../base/version.ts";
 import type { Announcer } from "../../model/addresses.ts";
 import type { Model } from "../../model/model.ts";
+import { isComplete } from "../../model/model.ts";
 import type { NodeFact, Placement } from "../../model/nodes.ts";
 import type { Check, Fault } from "../check.ts";
 import { admits, tolerates } from "./scheduling.ts";
@@ -39,7 +40,7 @@ function amongNodes({ program, placement }: Placed, servers: readonly NodeFact[]
   const taint = selected?.live?.taints.find((each) => !tolerates(placement, each));
   const runsNowhere = !model.all("nodes").some((node) => admits(placement, node));
   return {
-    severity: runsNowhere && model.all("completeKinds").includes("Node") ? "error" : "warning",
+    severity: runsNowhere && isComplete(model, "Node") ? "error" : "warning",
     at: placement.at,
     message: taint
       ? `${program} does not tolerate the servers' taint ${taint.key}, so it runs on none of them.`

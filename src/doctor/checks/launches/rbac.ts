@@ -1,10 +1,10 @@
 import { closest } from "../../../config/suggest.ts";
 import { distinctBy, indexBy } from "../../grouping.ts";
 import type { Account, ApiUser, Need, RbacBinding, RbacRole, RbacRule } from "../../model/launches.ts";
-import { type Model, view } from "../../model/model.ts";
+import { type Gap, isComplete, type Model, view } from "../../model/model.ts";
+import { poolsOf } from "../../model/pools.ts";
 import { adoptedSessions, heirOf, vipMethods } from "../../model/ways.ts";
-import { isComplete, poolsOf } from "../balancers/evidence.ts";
-import type { Check, Fault, Gap } from "../check.ts";
+import type { Check, Fault } from "../check.ts";
 
 const KINDS = ["Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding"];
 

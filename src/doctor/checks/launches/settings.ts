@@ -1,6 +1,7 @@
 import { parseIp } from "../../../base/address.ts";
 import { vipsOf } from "../../model/claims.ts";
 import type { PoolMap } from "../../model/launches.ts";
+import { isComplete } from "../../model/model.ts";
 import { spell } from "../../model/setting.ts";
 import type { Check } from "../check.ts";
 
@@ -67,7 +68,7 @@ export const poolsNotRead: Check = {
     const [reader] = readers;
     if (!map || !reader || readers.some(isSeen)) return;
     yield {
-      severity: model.all("completeKinds").includes("ConfigMap") ? "error" : "warning",
+      severity: isComplete(model, "ConfigMap") ? "error" : "warning",
       at: map.at,
       message: `The pools are in the ConfigMap ${label(map)}, but ${reader.buoys ? "buoy" : "kube-vip's cloud provider"} reads ${label(reader)}.`,
       fix: `Make it ${label(reader)}, or ${reader.buoys ? `set ${spell({ knob: reader.buoys }, label(map))}` : "point the cloud provider at it"}.`,

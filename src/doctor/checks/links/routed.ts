@@ -1,7 +1,7 @@
 import { familyOf, hostPrefix, parseIp } from "../../../base/address.ts";
 import { covers, formatRange, intersection, subnet } from "../../../base/range.ts";
-import { attachmentOf, onHost, ownAddressesOf } from "../../live/membership.ts";
 import { type Claim, claimsOf, describeClaim } from "../../model/claims.ts";
+import { attachmentOf, onHost, ownAddressesOf } from "../../model/membership.ts";
 import type { Model } from "../../model/model.ts";
 import { isRoute, routesVip } from "../../model/ways.ts";
 import type { Check, Fault } from "../check.ts";

@@ -1,10 +1,10 @@
 // Who answers for each address on the link.
 
 import { familyOf, type Ip } from "../../../base/address.ts";
-import { membershipOf, onHost, serviceAddresses } from "../../live/membership.ts";
-import { isRouted } from "../../live/routed.ts";
 import type { Host, RollCall } from "../../model/live.ts";
+import { membershipOf, onHost, serviceAddresses } from "../../model/membership.ts";
 import { type Model, view } from "../../model/model.ts";
+import { isRouted } from "../../model/routed.ts";
 import type { Check } from "../check.ts";
 import { dutiesOf } from "./duties.ts";
 import { duplicateOf } from "./programs.ts";

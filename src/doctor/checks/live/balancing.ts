@@ -1,5 +1,5 @@
 import { hostPort } from "../../../base/address.ts";
-import { onHost } from "../../live/membership.ts";
+import { onHost } from "../../model/membership.ts";
 import type { Check } from "../check.ts";
 
 export const balancingImpaired: Check = {

@@ -3,9 +3,9 @@
 import { familyOf, type Ip } from "../../../base/address.ts";
 import type { Link } from "../../../base/network.ts";
 import { matchesAny } from "../../../base/selector.ts";
-import { attachmentOf, membershipOf, nodesAt, ownAddressesOf, shortName } from "../../live/membership.ts";
 import type { Announcer, Method } from "../../model/addresses.ts";
 import type { Host } from "../../model/live.ts";
+import { attachmentOf, membershipOf, nodesAt, ownAddressesOf, shortName } from "../../model/membership.ts";
 import { type Model, view } from "../../model/model.ts";
 import { isStated, type Setting, type Stated } from "../../model/setting.ts";
 import { routesVip, serviceMethods, vipMethods } from "../../model/ways.ts";

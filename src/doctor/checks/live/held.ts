@@ -3,13 +3,13 @@
 import { familyOf } from "../../../base/address.ts";
 import type { Address, Link } from "../../../base/network.ts";
 import { ipToNumber } from "../../../base/range.ts";
-import { HOLDERS, IPVS_LINK, NODE_AGENTS, nodesAt, onHost, ownAddressesOf } from "../../live/membership.ts";
-import { hasArp } from "../../live/routed.ts";
 import { vipsOf } from "../../model/claims.ts";
 import type { Host } from "../../model/live.ts";
-import { type Model, view } from "../../model/model.ts";
+import { HOLDERS, IPVS_LINK, NODE_AGENTS, nodesAt, onHost, ownAddressesOf } from "../../model/membership.ts";
+import { type Gap, type Model, view } from "../../model/model.ts";
+import { hasArp } from "../../model/routed.ts";
 import { isStated } from "../../model/setting.ts";
-import type { Check, Fault, Gap } from "../check.ts";
+import type { Check, Fault } from "../check.ts";
 import { defaultLink } from "./duties.ts";
 
 interface Held {

@@ -1,7 +1,7 @@
 import { familyOf } from "../../../base/address.ts";
 import { isBefore } from "../../../base/version.ts";
 import { howToGrant } from "../../../linux/errors.ts";
-import { attachmentOf, IPVS_LINK, onHost, ownAddressesOf } from "../../live/membership.ts";
+import { attachmentOf, IPVS_LINK, onHost, ownAddressesOf } from "../../model/membership.ts";
 import type { Model } from "../../model/model.ts";
 import { routesVip } from "../../model/ways.ts";
 import type { Check, Fault } from "../check.ts";

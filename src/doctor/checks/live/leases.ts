@@ -1,7 +1,6 @@
-import { shortName } from "../../live/membership.ts";
 import type { Lease } from "../../model/live.ts";
-import { type Model, view } from "../../model/model.ts";
-import { isComplete } from "../balancers/evidence.ts";
+import { shortName } from "../../model/membership.ts";
+import { isComplete, type Model, view } from "../../model/model.ts";
 import type { Check, Fault } from "../check.ts";
 import { type AddressLease, API_LEASE, addressLeases, keyOfLease, leaseNameOf } from "./address-leases.ts";
 

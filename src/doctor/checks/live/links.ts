@@ -1,7 +1,7 @@
 import { familyOf } from "../../../base/address.ts";
 import type { Link } from "../../../base/network.ts";
 import { matchesAny } from "../../../base/selector.ts";
-import { attachmentOf, isOuterLink, nodesAt, onHost, ownAddressesOf } from "../../live/membership.ts";
+import { attachmentOf, isOuterLink, nodesAt, onHost, ownAddressesOf } from "../../model/membership.ts";
 import type { Model } from "../../model/model.ts";
 import { spell } from "../../model/setting.ts";
 import type { Check, Fault } from "../check.ts";

@@ -1,7 +1,7 @@
 // Whether this host has what buoy's mode needs.
 import { familyOf, hostPrefix } from "../../../base/address.ts";
-import { onHost, ownAddressesOf, ROUTING_DAEMONS } from "../../live/membership.ts";
 import type { Host } from "../../model/live.ts";
+import { onHost, ownAddressesOf, ROUTING_DAEMONS } from "../../model/membership.ts";
 import type { Model } from "../../model/model.ts";
 import { spell } from "../../model/setting.ts";
 import type { Check, Fault } from "../check.ts";

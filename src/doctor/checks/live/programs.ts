@@ -1,8 +1,8 @@
 import type { AddressStatus } from "../../../elect/status.ts";
-import { onHost } from "../../live/membership.ts";
-import { isRoutedStatus } from "../../live/routed.ts";
 import type { AnnouncerContainer } from "../../model/live.ts";
+import { onHost } from "../../model/membership.ts";
 import type { Model } from "../../model/model.ts";
+import { isRoutedStatus } from "../../model/routed.ts";
 import type { Place } from "../../model/setting.ts";
 import type { Check, Fault } from "../check.ts";
 import { balancingImpaired } from "./balancing.ts";

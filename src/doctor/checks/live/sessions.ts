@@ -2,9 +2,9 @@
 import type { Ip } from "../../../base/address.ts";
 import { BFD_PORT } from "../../../proto/bfd/packet.ts";
 import type { PeerStatus } from "../../../proto/bgp/types.ts";
-import { onHost, ROUTING_DAEMONS } from "../../live/membership.ts";
 import type { BgpSession } from "../../model/bgp.ts";
 import type { Host } from "../../model/live.ts";
+import { onHost, ROUTING_DAEMONS } from "../../model/membership.ts";
 import type { Model } from "../../model/model.ts";
 import { spell } from "../../model/setting.ts";
 import { sessionsOf } from "../../model/ways.ts";

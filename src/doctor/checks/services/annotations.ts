@@ -1,8 +1,8 @@
 import { isBefore } from "../../../base/version.ts";
 import { type Model, view } from "../../model/model.ts";
 import type { Service } from "../../model/services.ts";
+import { REQUEST_KEYS } from "../../model/services.ts";
 import { isStated, spell } from "../../model/setting.ts";
-import { REQUEST_KEYS } from "../../read/objects/annotations.ts";
 import type { Check, Fault } from "../check.ts";
 import { about, keyOf } from "./common.ts";
 import { announcersOf, serversOf } from "./servers.ts";

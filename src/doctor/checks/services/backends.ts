@@ -1,8 +1,9 @@
 import type { Model } from "../../model/model.ts";
+import { type Gap, isComplete } from "../../model/model.ts";
 import type { ContainerPort, Service, ServicePort, Workload } from "../../model/services.ts";
 import { spell } from "../../model/setting.ts";
-import { isComplete, listed } from "../balancers/evidence.ts";
-import type { Check, Fault, Gap } from "../check.ts";
+import type { Check, Fault } from "../check.ts";
+import { enumerate } from "../wording.ts";
 import { about, isLive, keyOf } from "./common.ts";
 import { nodesOf } from "./eligibility.ts";
 import { type Backed, backedServices, liveEndpoints, MAX_BACKENDS, nameOf } from "./pods.ts";
@@ -66,7 +67,7 @@ function portFault(service: Service, port: ServicePort, ports: Ports, owner: Wor
     ) ?? (!ports.anyMatches || (useful.length === 1 && targetPort !== port.port) ? useful[0] : undefined);
   return {
     severity: meant ? "warning" : "info",
-    message: `${sends} port ${targetPort}, but ${nameOf(owner)} declares ${listed(ports.spare.map((each) => each.port ?? ""))}.`,
+    message: `${sends} port ${targetPort}, but ${nameOf(owner)} declares ${enumerate(ports.spare.map((each) => each.port ?? ""))}.`,
     fix: `Set targetPort: ${(meant ?? spare).port}, unless the program also listens on ${targetPort}.`,
   };
 }
@@ -86,7 +87,7 @@ function* endpointPortFaults({ service, backends }: Backed): Iterable<Fault> {
   const names = new Set(backends.flatMap(({ portNames }) => portNames));
   const [first] = backends;
   if (!first || names.size === 0 || service.selector.value || backends.some(({ isPartial }) => isPartial)) return;
-  const offered = listed([...names].map((name) => `"${name}"`));
+  const offered = enumerate([...names].map((name) => `"${name}"`));
   for (const { name = "", port, at } of service.ports)
     if (!names.has(name))
       yield about(service, {

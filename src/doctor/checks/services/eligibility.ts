@@ -1,11 +1,11 @@
 import { formatSelector, type Labels, labelOf, matchesAny, type Selector } from "../../../base/selector.ts";
-import { type Model, view } from "../../model/model.ts";
+import { isComplete, type Model, view } from "../../model/model.ts";
 import type { LiveNode, NodeFact } from "../../model/nodes.ts";
 import type { Service } from "../../model/services.ts";
 import { isUnset, knob, type Place, spell } from "../../model/setting.ts";
-import { isComplete, listed } from "../balancers/evidence.ts";
 import type { Check, Fault } from "../check.ts";
 import { admits } from "../launches/scheduling.ts";
+import { enumerate } from "../wording.ts";
 import { keyOf } from "./common.ts";
 import { announcersOf, type ServiceAnnouncer, serversOf } from "./servers.ts";
 
@@ -64,7 +64,7 @@ export const advertisedFrom = view((model) => {
 function unselected(program: string, labels: Labels, model: Model): Bar | undefined {
   const limit = advertisedFrom(model).get(program);
   if (!limit || matchesAny(limit.selectors, labels)) return undefined;
-  const reason = `its advertisements select only nodes with ${listed(limit.selectors.map(formatSelector))}`;
+  const reason = `its advertisements select only nodes with ${enumerate(limit.selectors.map(formatSelector))}`;
   return { at: limit.at, reason, fix: "Label the nodes to match, or remove the node selector." };
 }
 

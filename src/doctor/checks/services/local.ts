@@ -1,11 +1,11 @@
 import { formatSelector, type Requirement, type Selector } from "../../../base/selector.ts";
-import { type Model, view } from "../../model/model.ts";
+import { isComplete, type Model, view } from "../../model/model.ts";
 import type { Placement, Taint } from "../../model/nodes.ts";
 import type { Service, Workload } from "../../model/services.ts";
 import { spell } from "../../model/setting.ts";
-import { isComplete, listed } from "../balancers/evidence.ts";
 import type { Check, Fault } from "../check.ts";
 import { admits, areDisjoint, tolerates } from "../launches/scheduling.ts";
+import { enumerate } from "../wording.ts";
 import { about, keyOf, kubeVipAnnotation } from "./common.ts";
 import { advertisedFrom, nodesOf, reachOf, speakersOf } from "./eligibility.ts";
 import { type Backed, backedServices, liveEndpoints, nameOf } from "./pods.ts";
@@ -60,7 +60,7 @@ function apartOnNodes(backed: Backed, announcers: readonly ServiceAnnouncer[], m
     return [];
   // A dump of some Nodes says nothing of the others.
   if (running && !all.some(({ name }) => running.includes(name))) return [];
-  const where = `announces only from ${listed(usable)}, and the pods ${running ? "are" : "can run only"} on ${listed(hosts)}`;
+  const where = `announces only from ${enumerate(usable)}, and the pods ${running ? "are" : "can run only"} on ${enumerate(hosts)}`;
   return [apart(service, isComplete(model, "Node") ? "error" : "warning", announcer, where)];
 }
 
@@ -79,7 +79,7 @@ function apartByRole(
   if (!announcers.every(isOnServers)) {
     if (!announcers.every(isApart)) return [];
     const [ours, theirs] = [limitOf(announcer), workload.placement.selectors].map((each) =>
-      listed(each.map(formatSelector)),
+      enumerate(each.map(formatSelector)),
     );
     return [
       apart(

@@ -1,10 +1,9 @@
 import { CLOUD_PROVIDER_LEASE } from "../../../config/services.ts";
 import { closest } from "../../../config/suggest.ts";
 import { indexBy } from "../../grouping.ts";
-import { type Model, view } from "../../model/model.ts";
+import { isComplete, type Model, view } from "../../model/model.ts";
 import type { Service } from "../../model/services.ts";
 import { isStated, spell } from "../../model/setting.ts";
-import { isComplete } from "../balancers/evidence.ts";
 import type { Check, Fault } from "../check.ts";
 import { about, isLive, keyOf, kubeVipAnnotation } from "./common.ts";
 import { allocatorsOf, announcersOf, serversOf, uncomparedServers } from "./servers.ts";

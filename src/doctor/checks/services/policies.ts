@@ -1,8 +1,8 @@
 import { matches } from "../../../base/selector.ts";
-import { type Model, view } from "../../model/model.ts";
+import { type Gap, isComplete, type Model, view } from "../../model/model.ts";
 import type { IngressPolicy, OpenPorts, Service, ServicePort, Workload } from "../../model/services.ts";
-import { isComplete, listed } from "../balancers/evidence.ts";
-import type { Check, Fault, Gap } from "../check.ts";
+import type { Check, Fault } from "../check.ts";
+import { enumerate } from "../wording.ts";
 import { about, folderOf, keyOf, NamespaceIndex } from "./common.ts";
 import { type Backed, backedServices } from "./pods.ts";
 
@@ -60,7 +60,7 @@ function blocked({ service, workloads = [] }: Backed, model: Model): (Fault | Ga
     about(service, {
       severity: isLikely ? "warning" : "info",
       at: policy.at,
-      message: `NetworkPolicy ${policy.name} admits no client from outside the cluster to port ${listed(shut.map((each) => each.port.targetPort ?? ""))} of the pods behind Service ${keyOf(service)}.`,
+      message: `NetworkPolicy ${policy.name} admits no client from outside the cluster to port ${enumerate(shut.map((each) => each.port.targetPort ?? ""))} of the pods behind Service ${keyOf(service)}.`,
       fix: `Add an ingress rule without "from": { ports: [{ port: ${port.targetPort}, protocol: ${port.protocol} }] }. The port is the pod's, not the Service's.`,
       related: [service.at],
     }),

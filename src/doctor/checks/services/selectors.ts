@@ -2,11 +2,10 @@ import { type Labels, labelOf } from "../../../base/selector.ts";
 import { closest } from "../../../config/suggest.ts";
 import { indexBy } from "../../grouping.ts";
 import { vipsOf } from "../../model/claims.ts";
-import { type Model, view } from "../../model/model.ts";
+import { type Gap, isComplete, type Model, view } from "../../model/model.ts";
 import type { Service, Workload } from "../../model/services.ts";
 import { isUnset } from "../../model/setting.ts";
-import { isComplete } from "../balancers/evidence.ts";
-import type { Check, Fault, Gap } from "../check.ts";
+import type { Check, Fault } from "../check.ts";
 import { about, folderOf, isLive, keyOf, kubeVipAnnotation, mayShareNamespace, NamespaceIndex } from "./common.ts";
 import {
   type Backed,

@@ -1,7 +1,6 @@
 import type { Allocator, Announcer, ServiceRole } from "../../model/addresses.ts";
-import { type Model, view } from "../../model/model.ts";
+import { type Gap, type Model, view } from "../../model/model.ts";
 import type { Service } from "../../model/services.ts";
-import type { Gap } from "../check.ts";
 import { kubeVipAnnotation } from "./common.ts";
 
 export type ServiceAnnouncer = Announcer & { readonly services: ServiceRole };

@@ -2,10 +2,10 @@ import { hostPrefix } from "../../../base/address.ts";
 import { formatRange } from "../../../base/range.ts";
 import type { Model } from "../../model/model.ts";
 import { describePlace } from "../../model/setting.ts";
+import { makerOf } from "../../model/tunnels.ts";
 import { isRoute, vipMethods } from "../../model/ways.ts";
 import type { Check, Fault } from "../check.ts";
 import { logFaults } from "../logs/faults.ts";
-import { makerOf } from "./meshes.ts";
 import { type Stranded, strandedOf } from "./routing.ts";
 
 function outcome({ listing: { kind, entries, tunnel }, link }: Stranded): string {

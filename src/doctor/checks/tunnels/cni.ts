@@ -2,8 +2,9 @@ import { formatRange } from "../../../base/range.ts";
 import type { Model } from "../../model/model.ts";
 import type { Cni } from "../../model/nodes.ts";
 import { isStated, isUnset, type Place, type Setting, spell } from "../../model/setting.ts";
+import { makerOf } from "../../model/tunnels.ts";
 import type { Check } from "../check.ts";
-import { type Mesh, makerOf, meshesOf } from "./meshes.ts";
+import { type Mesh, meshesOf } from "./meshes.ts";
 import { strandedOf } from "./routing.ts";
 
 /** Why the cluster is taken to live on a tunnel. */

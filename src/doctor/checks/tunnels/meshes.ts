@@ -16,13 +16,6 @@ export interface Mesh {
   readonly nodes: readonly NodeAddress[];
 }
 
-/** The program that usually makes a link of that name. */
-export function makerOf(link: string | undefined): "WireGuard" | "Tailscale" | "NetBird" | undefined {
-  if (link === undefined) return undefined;
-  if (/^(wg|wireguard)(\d|[-_.]|$)|[-_]wg\d*$/.test(link)) return "WireGuard";
-  return /^tailscale\d+$/.test(link) ? "Tailscale" : /^wt\d+$/.test(link) ? "NetBird" : undefined;
-}
-
 function subnetsOf({ addresses }: Tunnel): Range[] {
   return addresses.map(({ value }) => subnet(value.ip, value.prefix)).filter((range) => sizeOf(range) > 1n);
 }

@@ -4,7 +4,8 @@ import { type Carrier, type Claim, claimsOf } from "../../model/claims.ts";
 import { type Model, view } from "../../model/model.ts";
 import type { Stated } from "../../model/setting.ts";
 import type { Tunnel } from "../../model/tunnels.ts";
-import { isWithin, type Mesh, makerOf, meshesOf } from "./meshes.ts";
+import { makerOf } from "../../model/tunnels.ts";
+import { isWithin, type Mesh, meshesOf } from "./meshes.ts";
 
 /** The most telling first: a holder's own file never lists the address, and a spoke's says nothing of its hub's. */
 const KINDS = ["several", "one", "none", "hub", "unseen"] as const;

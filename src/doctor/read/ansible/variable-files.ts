@@ -1,9 +1,9 @@
 import type { Text } from "../../text/text.ts";
 import type { Branch, Tree } from "../../text/tree.ts";
 import { parseYaml } from "../../text/yaml.ts";
-import { noteSyntaxFault } from "../dispatch.ts";
 import type { Notes } from "../notes.ts";
 import type { LooseFile } from "../reader.ts";
+import { noteSyntaxFault } from "../syntax.ts";
 import { parseLeniently } from "./lenient-yaml.ts";
 import type { Layer } from "./listing.ts";
 import { isInstallerSetting, isSecretName, isSecretsFile } from "./names.ts";

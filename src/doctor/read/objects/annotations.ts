@@ -1,4 +1,5 @@
 import { closest } from "../../../config/suggest.ts";
+import { REQUEST_KEYS } from "../../model/services.ts";
 import { type Tree, toData } from "../../text/tree.ts";
 import type { Notes } from "../notes.ts";
 
@@ -19,14 +20,6 @@ const NAMES: ReadonlyMap<string, readonly string[]> = new Map([
   ["io.cilium", ["lb-ipam-ips", "lb-ipam-sharing-key", "lb-ipam-sharing-cross-namespace"]],
   ["projectcalico.org", ["loadBalancerIPs", "ipv4pools", "ipv6pools"]],
 ]);
-
-/** Where a program reads several keys, the first that is present counts. */
-export const REQUEST_KEYS = {
-  "kube-vip": ["kube-vip.io/loadbalancerIPs"],
-  MetalLB: ["metallb.io/loadBalancerIPs", "metallb.universe.tf/loadBalancerIPs"],
-  Cilium: ["lbipam.cilium.io/ips", "io.cilium/lb-ipam-ips"],
-  Calico: ["projectcalico.org/loadBalancerIPs"],
-} as const;
 
 export const SHARING_KEYS = [
   "metallb.io/allow-shared-ip",

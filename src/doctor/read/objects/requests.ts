@@ -1,9 +1,9 @@
 import { familyOf, type Ip, parseIp } from "../../../base/address.ts";
 import { parsePrefixed } from "../../../base/range.ts";
+import { REQUEST_KEYS } from "../../model/services.ts";
 import { type Knob, knob, type Stated } from "../../model/setting.ts";
 import { isPlaceholder, type Tree } from "../../text/tree.ts";
 import type { Notes } from "../notes.ts";
-import { REQUEST_KEYS } from "./annotations.ts";
 
 const DHCP: ReadonlySet<string> = new Set(["0.0.0.0", "::"]);
 /** The last label has a letter, which tells a name from a mistyped address. */

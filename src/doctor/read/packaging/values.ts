@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import { type Branch, Tree } from "../../text/tree.ts";
 import { parseYaml } from "../../text/yaml.ts";
-import { noteSyntax } from "../dispatch.ts";
 import type { Notes } from "../notes.ts";
+import { noteSyntax } from "../syntax.ts";
 import { fieldsOf, madeAt, setIn, without } from "./branches.ts";
 import { resolve, type Shelf } from "./shelf.ts";
 

@@ -1,13 +1,13 @@
 import type { Ip } from "../../base/address.ts";
 import type { AddressStatus } from "../../elect/status.ts";
-import { poolsHolding } from "../checks/balancers/holders.ts";
-import type { Method } from "../model/addresses.ts";
-import { carriersOf } from "../model/claims.ts";
-import type { DaemonView } from "../model/live.ts";
-import type { Model } from "../model/model.ts";
-import type { Stated } from "../model/setting.ts";
-import { isRoute, serviceMethods, vipMethods } from "../model/ways.ts";
+import type { Method } from "./addresses.ts";
+import { carriersOf } from "./claims.ts";
+import type { DaemonView } from "./live.ts";
 import { serviceAddresses } from "./membership.ts";
+import type { Model } from "./model.ts";
+import { poolsHolding } from "./pools.ts";
+import type { Stated } from "./setting.ts";
+import { isRoute, serviceMethods, vipMethods } from "./ways.ts";
 
 export function isRoutedStatus({ decidedBy }: AddressStatus): boolean {
   return decidedBy === "bgp" || decidedBy === "table" || decidedBy === "gateway";

@@ -2,10 +2,10 @@
 import { familyOf, hostPrefix, type Ip, inSubnet } from "../../base/address.ts";
 import type { Address, Link } from "../../base/network.ts";
 import type { Network } from "../../plan/link.ts";
-import type { DaemonView, Host } from "../model/live.ts";
-import { type Model, view } from "../model/model.ts";
-import type { NodeFact } from "../model/nodes.ts";
-import type { Place } from "../model/setting.ts";
+import type { DaemonView, Host } from "./live.ts";
+import { type Model, view } from "./model.ts";
+import type { NodeFact } from "./nodes.ts";
+import type { Place } from "./setting.ts";
 
 /** The names of processes that put floating addresses on links. */
 export const HOLDERS: readonly string[] = ["kube-vip", "keepalived", "pacemakerd", "ucarp", "vip-manager"];

@@ -4,10 +4,10 @@ import { statusFromLease } from "../../elect/annotations.ts";
 import { isBuoys, readMember, readSummary } from "../../services/records.ts";
 import type { Program } from "../model/addresses.ts";
 import type { Lease } from "../model/live.ts";
-import { programNamed } from "../read/launches/programs.ts";
-import type { Notes } from "../read/notes.ts";
-import type { KubeObject, Readers } from "../read/reader.ts";
 import type { Tree } from "../text/tree.ts";
+import { programNamed } from "./launches/programs.ts";
+import type { Notes } from "./notes.ts";
+import type { KubeObject, Readers } from "./reader.ts";
 
 export function programOf(image: string): Program | undefined {
   const launched = programNamed(image);

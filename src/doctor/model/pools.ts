@@ -1,7 +1,8 @@
-import { familyOf, type Ip } from "../../../base/address.ts";
-import { byStart, ipToNumber } from "../../../base/range.ts";
-import type { Pool } from "../../model/addresses.ts";
-import { type Model, view } from "../../model/model.ts";
+import { familyOf, type Ip } from "../../base/address.ts";
+import { byStart, ipToNumber } from "../../base/range.ts";
+import { groupBy } from "../grouping.ts";
+import type { Advertisement, Pool, Program } from "./addresses.ts";
+import { type Model, view } from "./model.ts";
 
 /** How many ranges that start at or below an address are tried, which keeps many copies linear. */
 const TRIED = 256;
@@ -37,4 +38,16 @@ export function poolsHolding(model: Model, address: Ip): Pool[] {
     if (range.last >= number) found.add(range.pool);
   }
   return [...found];
+}
+
+const poolsByProgram = view((model) => groupBy(model.all("pools"), ({ program }) => program));
+
+const advertisementsByProgram = view((model) => groupBy(model.all("advertisements"), ({ program }) => program));
+
+export function poolsOf(model: Model, program: Program): readonly Pool[] {
+  return poolsByProgram(model).get(program) ?? [];
+}
+
+export function advertisementsOf(model: Model, program: Program): readonly Advertisement[] {
+  return advertisementsByProgram(model).get(program) ?? [];
 }
