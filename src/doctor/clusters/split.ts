@@ -1,7 +1,9 @@
 // Files do not say which cluster they are for. Two neighbours in a folder are taken for two clusters when they cannot
 // be one: each has an inventory, or its own API address, or its own copy of the same object.
+
 import { resolve, sep } from "node:path";
 import { parseIp } from "../../base/address.ts";
+import { append, groupBy } from "../grouping.ts";
 import type { Notes } from "../read/notes.ts";
 
 /** The notes of one cluster. */
@@ -90,17 +92,14 @@ function rivalsAmong(children: readonly Child[], parent: string): Child[][] {
   for (const [child, each] of claims) {
     const values = new Set(each.filter(([slot]) => contested.has(slot)).map(([, value]) => value));
     const key = [...values].sort().join(" ");
-    if (key && !groups.has(key)) groups.set(key, []);
-    groups.get(key)?.push(child);
+    if (key) append(groups, key, child);
   }
   return [...groups.values()];
 }
 
 /** `apps/prod` and `infrastructure/prod` are one cluster. */
 function joinByName(variants: readonly Variant[]): Variant[] {
-  const joined = new Map<string, Variant[]>();
-  for (const variant of variants) if (!joined.get(variant.name)?.push(variant)) joined.set(variant.name, [variant]);
-  return [...joined].map(([name, parts]) => ({
+  return [...groupBy(variants, ({ name }) => name)].map(([name, parts]) => ({
     name,
     own: parts.flatMap(({ own }) => own),
     borrowed: parts.flatMap(({ borrowed }) => borrowed),

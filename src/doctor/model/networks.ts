@@ -1,4 +1,5 @@
 import { formatRange } from "../../base/range.ts";
+import { distinctBy } from "../grouping.ts";
 import type { Network } from "./addresses.ts";
 import { view } from "./model.ts";
 
@@ -6,10 +7,6 @@ import { view } from "./model.ts";
 export const networksOf = view((model): readonly Network[] => {
   const all = model.all("networks");
   const stated = new Set(all.flatMap(({ use, isDefault }) => (isDefault ? [] : use)));
-  const distinct = new Map<string, Network>();
-  for (const network of all) {
-    const key = [network.use, formatRange(network.value), network.link, network.gateway].join(" ");
-    if (!distinct.has(key) && !(network.isDefault && stated.has(network.use))) distinct.set(key, network);
-  }
-  return [...distinct.values()];
+  const inForce = all.filter(({ use, isDefault }) => !(isDefault && stated.has(use)));
+  return distinctBy(inForce, ({ use, value, link, gateway }) => [use, formatRange(value), link, gateway].join(" "));
 });

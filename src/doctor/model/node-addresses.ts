@@ -1,4 +1,5 @@
 import { byStart, type Range, subnet } from "../../base/range.ts";
+import { countBefore } from "../grouping.ts";
 import { type Model, view } from "./model.ts";
 import type { NodeAddress, NodeFact } from "./nodes.ts";
 
@@ -19,13 +20,7 @@ export const sightingsOf = view((model): readonly NodeSighting[] =>
 
 /** The index of the first of the sorted sightings that does not start below `range`. */
 export function firstFrom(sightings: readonly NodeSighting[], range: Range): number {
-  let [low, high] = [0, sightings.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (byStart(sightings[middle]?.value ?? range, range) < 0) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  return countBefore(sightings, ({ value }) => byStart(value, range) < 0);
 }
 
 export function nodeAddressesIn(model: Model, range: Range): readonly NodeSighting[] {

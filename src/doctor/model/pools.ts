@@ -1,6 +1,6 @@
 import { familyOf, type Ip } from "../../base/address.ts";
 import { byStart, ipToNumber } from "../../base/range.ts";
-import { groupBy } from "../grouping.ts";
+import { countBefore, groupBy } from "../grouping.ts";
 import type { Advertisement, Pool, Program } from "./addresses.ts";
 import { type Model, view } from "./model.ts";
 
@@ -25,12 +25,7 @@ export function poolsHolding(model: Model, address: Ip): Pool[] {
   const ranges = rangesOf(model);
   const [family, number] = [familyOf(address), ipToNumber(address)];
   const point = { family, first: number, last: number };
-  let [low, high] = [0, ranges.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (byStart(ranges[middle] ?? point, point) <= 0) low = middle + 1;
-    else high = middle;
-  }
+  const low = countBefore(ranges, (range) => byStart(range, point) <= 0);
   const found = new Set<Pool>();
   for (let index = low - 1; index >= low - TRIED; index--) {
     const range = ranges[index];

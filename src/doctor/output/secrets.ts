@@ -1,4 +1,5 @@
 import { parseRange } from "../../base/range.ts";
+import { groupBy } from "../grouping.ts";
 
 const BLANK = "***";
 const SECRET_NAME =
@@ -9,14 +10,12 @@ const INDEXED_LENGTH = 8;
 /** Finds any of very many texts, in a time that does not grow with their number. */
 class Finder {
   /** By their first few characters, the longest first. */
-  readonly #byStart = new Map<string, string[]>();
+  readonly #byStart: ReadonlyMap<string, readonly string[]>;
   readonly #lengths: readonly number[];
 
   constructor(texts: readonly string[]) {
-    for (const text of texts.toSorted((a, b) => b.length - a.length)) {
-      const start = text.slice(0, INDEXED_LENGTH);
-      if (!this.#byStart.get(start)?.push(text)) this.#byStart.set(start, [text]);
-    }
+    const longestFirst = texts.toSorted((a, b) => b.length - a.length);
+    this.#byStart = groupBy(longestFirst, (text) => text.slice(0, INDEXED_LENGTH));
     this.#lengths = [...new Set([...this.#byStart.keys()].map(({ length }) => length))];
   }
 

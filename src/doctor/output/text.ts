@@ -1,5 +1,6 @@
 import { plural, printable } from "../../base/text.ts";
 import type { Diagnosis, Finding } from "../diagnose.ts";
+import { append } from "../grouping.ts";
 import type { Gap } from "../model/model.ts";
 import { describePlace, type Place } from "../model/setting.ts";
 import type { Text } from "../text/text.ts";
@@ -54,10 +55,7 @@ class Page {
 
   notChecked(gaps: readonly Gap[]): string {
     const byReason = new Map<string, Place[]>();
-    for (const { at, reason } of gaps) {
-      if (!byReason.has(reason)) byReason.set(reason, []);
-      byReason.get(reason)?.push(at);
-    }
+    for (const { at, reason } of gaps) append(byReason, reason, at);
     const lines = [...byReason].map(
       ([reason, at]) => `  ${printable([places(at), reason].filter(Boolean).join(": "))}`,
     );

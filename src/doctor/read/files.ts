@@ -1,4 +1,5 @@
 import { messageOf } from "../../base/errors.ts";
+import { append } from "../grouping.ts";
 import { LIMITS } from "../limits.ts";
 import type { Place } from "../model/setting.ts";
 import type { Text } from "../text/text.ts";
@@ -90,7 +91,7 @@ async function readAnsible(loose: readonly LooseFile[], book: Notebook): Promise
 /** Returns the places of the documents and charts that said something, by file. */
 function readDocuments(written: readonly Document[], book: Notebook): ReadonlyMap<string | undefined, Place[]> {
   const telling = new Map<string | undefined, Place[]>();
-  const tell = (at: Place): void => void (telling.get(at.file)?.push(at) ?? telling.set(at.file, [at]));
+  const tell = (at: Place): void => append(telling, at.file, at);
   // Without their patches, the documents would be judged as they are never applied.
   const { documents = [], charts = [] } = guarded(book, { object: "the manifests" }, () => unpack(written, book)) ?? {};
   for (const { path, chart } of charts) {

@@ -1,3 +1,4 @@
+import { append } from "../grouping.ts";
 import type { Facts, Flaw, Gap, Severity } from "../model/model.ts";
 import type { Place } from "../model/setting.ts";
 import type { Text } from "../text/text.ts";
@@ -45,9 +46,7 @@ export class Notes {
   }
 
   add<Kind extends keyof Facts>(kind: Kind, fact: Facts[Kind]): void {
-    const facts = this.#facts.get(kind);
-    if (facts) facts.push(fact);
-    else this.#facts.set(kind, [fact]);
+    append(this.#facts, kind, fact);
     this.#count++;
   }
 

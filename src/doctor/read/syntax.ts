@@ -1,4 +1,5 @@
 // What is wrong with a text as YAML, whatever it means.
+import { countBefore } from "../grouping.ts";
 import type { Place } from "../model/setting.ts";
 import type { SyntaxFault } from "../text/full-yaml.ts";
 import type { Text } from "../text/text.ts";
@@ -35,13 +36,7 @@ export function noteSyntax(text: Text, { faults }: Yaml, notes: Notes): void {
 
 /** The index of the last of the ascending `starts` that is not past `line`. */
 function indexAt(starts: readonly number[], line: number): number {
-  let [low, high] = [0, starts.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if ((starts[middle] ?? 0) <= line) low = middle + 1;
-    else high = middle;
-  }
-  return low - 1;
+  return countBefore(starts, (start) => start <= line) - 1;
 }
 
 /** Warns of the keys that are set twice in those `documents` of a file that hold one of the `telling` places. */

@@ -1,5 +1,5 @@
 // How long a router goes on sending packets to a node of buoy's that has died.
-import { groupBy } from "../../grouping.ts";
+import { distinctBy } from "../../grouping.ts";
 import type { BgpSession } from "../../model/bgp.ts";
 import { type Model, view } from "../../model/model.ts";
 import { describePlace, isUnset, spell } from "../../model/setting.ts";
@@ -17,7 +17,7 @@ const unwatched = view((model: Model) =>
 
 /** One setting is behind all the peers of a daemon. */
 function onePerCause(sessions: readonly BgpSession[]): BgpSession[] {
-  return [...groupBy(sessions, causeOf).values()].flatMap((same) => same.slice(0, 1));
+  return distinctBy(sessions, causeOf);
 }
 
 function causeOf({ daemon, name, at }: BgpSession): string {

@@ -1,4 +1,5 @@
 import { parseIp } from "../../../base/address.ts";
+import { append } from "../../grouping.ts";
 import type { Sighting, Sign } from "../../model/logs.ts";
 import { type Model, view } from "../../model/model.ts";
 import type { Fault } from "../check.ts";
@@ -41,9 +42,7 @@ const faultsById = view((model): ReadonlyMap<string, readonly Fault[]> => {
     const { sign, subject, at } = sighting;
     const { id, followsFrom = [] } = MEANINGS[sign];
     if (followsFrom.some((cause) => standing.has(cause)) || (!subject[0] && named.has(`${sign} ${at.file}`))) continue;
-    const faults = found.get(id) ?? [];
-    faults.push(faultOf(sighting));
-    found.set(id, faults);
+    append(found, id, faultOf(sighting));
   }
   return found;
 });

@@ -1,5 +1,6 @@
 import type { Ip } from "../../../base/address.ts";
 import { covers, formatRange, type Range, sizeOf, subnet } from "../../../base/range.ts";
+import { groupBy } from "../../grouping.ts";
 import { type Model, view } from "../../model/model.ts";
 import type { NodeAddress } from "../../model/nodes.ts";
 import type { Tunnel } from "../../model/tunnels.ts";
@@ -31,13 +32,10 @@ function endsOf({ addresses, peers = [] }: Tunnel): string[] {
 }
 
 export const meshesOf = view((model: Model): readonly Mesh[] => {
-  const byNetwork = new Map<string, Tunnel[]>();
-  for (const tunnel of model.all("tunnels")) {
-    const key = subnetsOf(tunnel).map(formatRange).sort().join() || (tunnel.link ?? tunnel.stem ?? "");
-    const tunnels = byNetwork.get(key) ?? [];
-    tunnels.push(tunnel);
-    byNetwork.set(key, tunnels);
-  }
+  const byNetwork = groupBy(
+    model.all("tunnels"),
+    (tunnel) => subnetsOf(tunnel).map(formatRange).sort().join() || (tunnel.link ?? tunnel.stem ?? ""),
+  );
   if (byNetwork.size === 0) return [];
 
   // An address that the kubelet uses says more than one that only Ansible does.

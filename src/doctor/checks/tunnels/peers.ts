@@ -1,5 +1,7 @@
 // Faults of the mesh itself.
+
 import { formatRange, intersection, type Range, subnet } from "../../../base/range.ts";
+import { append } from "../../grouping.ts";
 import { claimsOf } from "../../model/claims.ts";
 import { describePlace, type Stated } from "../../model/setting.ts";
 import type { Tunnel } from "../../model/tunnels.ts";
@@ -11,11 +13,8 @@ import { strandedOf } from "./routing.ts";
 function repeatsIn({ peers = [] }: Tunnel): [string, Stated<Range>[]][] {
   const byRange = new Map<string, Stated<Range>[]>();
   for (const { allowed } of peers)
-    for (const [range, entry] of new Map(allowed.map((each) => [formatRange(each.value), each]))) {
-      const entries = byRange.get(range) ?? [];
-      entries.push(entry);
-      byRange.set(range, entries);
-    }
+    for (const [range, entry] of new Map(allowed.map((each) => [formatRange(each.value), each])))
+      append(byRange, range, entry);
   return [...byRange].filter(([, entries]) => entries.length > 1);
 }
 

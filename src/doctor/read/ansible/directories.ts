@@ -1,4 +1,4 @@
-import { indexBy } from "../../grouping.ts";
+import { distinctBy, indexBy } from "../../grouping.ts";
 import type { Notebook } from "../notes.ts";
 import type { Layer, Listing } from "./listing.ts";
 import { folderOf } from "./names.ts";
@@ -32,7 +32,7 @@ function fingerprint({ hosts, groups }: Listing): string {
 /** Files side by side are one inventory directory if they complete each other, and rivals if any two overlap. */
 function combine(files: readonly Listing[]): readonly Listing[] {
   if (files.length === 1) return files;
-  const distinct = [...indexBy(files, (file) => [fingerprint(file)]).values()].flatMap(([first]) => first ?? []);
+  const distinct = distinctBy(files, fingerprint);
   const claims = distinct.flatMap(claimsOf);
   const isOne = new Set(claims).size === claims.length && !claims.includes("unreadable");
   const withHosts = distinct.filter(({ hosts, isPartial }) => hosts.size > 0 || isPartial);

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { indexBy } from "../../grouping.ts";
+import { append, indexBy } from "../../grouping.ts";
 import type { Notebook } from "../notes.ts";
 import { combineListings } from "./directories.ts";
 import type { Inventory } from "./inventory.ts";
@@ -46,11 +46,9 @@ class Sites {
   readonly #below = new Map<string, Site[]>();
 
   add(site: Site): Site {
-    const file = (index: Map<string, Site[]>, folder: string): unknown =>
-      index.get(folder)?.push(site) ?? index.set(folder, [site]);
     this.all.push(site);
-    file(this.#at, site.folder);
-    for (const folder of upFrom(site.folder)) file(this.#below, folder);
+    append(this.#at, site.folder, site);
+    for (const folder of upFrom(site.folder)) append(this.#below, folder, site);
     return site;
   }
 

@@ -1,3 +1,4 @@
+import { append } from "../../grouping.ts";
 import type { Branch } from "../../text/tree.ts";
 import type { Layer } from "./listing.ts";
 
@@ -14,8 +15,7 @@ export function reachable(
   templatesIn: (branch: Branch) => readonly Branch[],
 ): ReadonlySet<string> | undefined {
   const definitions = new Map<string, Branch[]>();
-  for (const layer of layers)
-    for (const [name, branch] of layer) if (!definitions.get(name)?.push(branch)) definitions.set(name, [branch]);
+  for (const layer of layers) for (const [name, branch] of layer) append(definitions, name, branch);
   const names = new Set([...asked, ...ALWAYS]);
   // A set's iterator also visits what is added on the way.
   for (const name of names)

@@ -1,3 +1,4 @@
+import { append } from "../../grouping.ts";
 import type { Knob, Setting } from "../../model/setting.ts";
 import { isPlaceholder, type Tree } from "../../text/tree.ts";
 import { splitWords } from "../launches/shell.ts";
@@ -9,9 +10,7 @@ export class Options {
   isPartial = false;
 
   add(option: string, setting: Setting<string>): void {
-    const earlier = this.values.get(option);
-    if (earlier) earlier.push(setting);
-    else this.values.set(option, [setting]);
+    append(this.values, option, setting);
   }
 
   /** A flag for a component, or a list, stays readable when only a part of it is unknown. */

@@ -1,3 +1,4 @@
+import { append } from "../../grouping.ts";
 import type { Role } from "../../model/nodes.ts";
 import { knob, type Place, type Stated } from "../../model/setting.ts";
 import type { Host, Inventory, Variables } from "../ansible/inventory.ts";
@@ -22,12 +23,7 @@ function countSet(installer: Installer, variables: Variables): number {
 /** The hosts that take the same group for their servers form a cluster. */
 function partition(installer: Installer, inventory: Inventory, evaluated: Evaluated): Map<string, Host[]> {
   const clusters = new Map<string, Host[]>();
-  for (const [host, variables] of evaluated) {
-    const name = groupName(installer.servers, variables, inventory);
-    const hosts = clusters.get(name) ?? [];
-    hosts.push(host);
-    clusters.set(name, hosts);
-  }
+  for (const [host, variables] of evaluated) append(clusters, groupName(installer.servers, variables, inventory), host);
   return clusters;
 }
 

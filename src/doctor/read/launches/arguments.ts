@@ -1,4 +1,5 @@
 import type { FlagSpec } from "../../../config/flags.ts";
+import { append } from "../../grouping.ts";
 import { knob, type Setting, type Stated } from "../../model/setting.ts";
 import { isPlaceholder } from "../../text/tree.ts";
 
@@ -64,9 +65,7 @@ export function parseArguments(args: readonly Setting<string>[], grammar: Gramma
       unfinished = { ...argument, value: name };
       break;
     }
-    const values = flags.get(flag.name) ?? [];
-    flags.set(flag.name, values);
-    values.push(withoutPlaceholder({ ...given, knob: knob(`--${flag.name}`, `--${flag.name}={}`) }));
+    append(flags, flag.name, withoutPlaceholder({ ...given, knob: knob(`--${flag.name}`, `--${flag.name}={}`) }));
   }
   return { flags, stray, unfinished, isPartial };
 }

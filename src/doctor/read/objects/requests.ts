@@ -1,5 +1,6 @@
 import { familyOf, type Ip, parseIp } from "../../../base/address.ts";
 import { parsePrefixed } from "../../../base/range.ts";
+import { distinctBy } from "../../grouping.ts";
 import { REQUEST_KEYS } from "../../model/services.ts";
 import { type Knob, knob, type Stated } from "../../model/setting.ts";
 import { isPlaceholder, type Tree } from "../../text/tree.ts";
@@ -73,8 +74,6 @@ export function requestsOf(annotations: Tree, spec: Tree, notes: Notes): Stated<
     notes.flaw("settings-contradict", "warning", own.at, message, fix);
   }
 
-  const distinct = new Map<Ip, Stated<Ip>>();
-  for (const each of [...[...byProgram.values()].flat(), ...(own && !isOverridden ? [own] : [])])
-    if (!distinct.has(each.value)) distinct.set(each.value, each);
-  return [...distinct.values()];
+  const all = [...[...byProgram.values()].flat(), ...(own && !isOverridden ? [own] : [])];
+  return distinctBy(all, ({ value }) => value);
 }

@@ -1,5 +1,6 @@
+import { append } from "../../grouping.ts";
 import type { Deployed } from "./deploy.ts";
-import { ancestry, append, kindOf, nameOf } from "./shelf.ts";
+import { ancestry, kindOf, nameOf } from "./shelf.ts";
 
 type Entry<T> = { readonly path: string; readonly value: T };
 

@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import { messageOf } from "../../../base/errors.ts";
+import { append } from "../../grouping.ts";
 import type { Place } from "../../model/setting.ts";
 import type { Branch } from "../../text/tree.ts";
 import type { Notebook } from "../notes.ts";
@@ -49,12 +50,6 @@ export function ancestry(path: string): string[] {
   const paths = [path];
   for (let above = posix.dirname(path); above !== paths.at(-1); above = posix.dirname(above)) paths.push(above);
   return paths;
-}
-
-export function append<Key, Value>(groups: Map<Key, Value[]>, key: Key, value: Value): void {
-  const group = groups.get(key);
-  if (group) group.push(value);
-  else groups.set(key, [value]);
 }
 
 /** The documents by file and folder, under normalised paths. */

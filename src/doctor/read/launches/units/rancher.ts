@@ -1,3 +1,4 @@
+import { append } from "../../../grouping.ts";
 import { type Knob, knob, type Place, type Setting } from "../../../model/setting.ts";
 import { noteRancherNode } from "../../distributions/rancher.ts";
 import type { Notes } from "../../notes.ts";
@@ -31,9 +32,7 @@ function optionsOf(args: readonly Setting<string>[]): Map<string, Setting<string
     const takesNext = attached === undefined && next && (option.endsWith("-arg") || !next.value?.startsWith("-"));
     if (takesNext) index++;
     const given = { ...(takesNext ? next : { ...word, value: attached ?? "true" }), knob: flagKnob(option) };
-    const values = options.get(option) ?? [];
-    options.set(option, values);
-    values.push(option.endsWith("-arg") ? given : withoutPlaceholder(given));
+    append(options, option, option.endsWith("-arg") ? given : withoutPlaceholder(given));
   }
   return options;
 }
