@@ -21,7 +21,7 @@ export const CLEANUP_FINALIZER = "service.kubernetes.io/load-balancer-cleanup";
 export const CONDITION = { ready: "kube-buoy/Ready", allocated: "kube-buoy/Allocated" } as const;
 export const LEASE_CONDITIONS = { 4: "kube-buoy/DHCPv4", 6: "kube-buoy/DHCPv6" } as const;
 const OUR_CONDITIONS: readonly unknown[] = [...Object.values(CONDITION), ...Object.values(LEASE_CONDITIONS)];
-const LEASE_KEYS = { member: "kube-buoy/member", placer: "kube-buoy/placer" } as const;
+export const LEASE_KEYS = { member: "kube-buoy/member", placer: "kube-buoy/placer" } as const;
 
 const name = z.string().check(z.refine((value) => Buffer.byteLength(value) <= 255));
 

@@ -1,8 +1,8 @@
-import { messageOf } from "../../base/errors.ts";
 import { ApiError } from "../../kube/api-error.ts";
 import { type Fields, fields, list, text } from "../../kube/json.ts";
 import type { ReadOnlyApi } from "../../kube/read-only.ts";
 import type { Notes } from "../read/notes.ts";
+import { ourFault } from "../read/notes.ts";
 import { objectOf } from "../read/reader.ts";
 import { programOf, readRunning } from "../read/running.ts";
 import { Tree } from "../text/tree.ts";
@@ -90,7 +90,7 @@ export class Lister {
       this.#notes.embed(tree);
       readRunning(objectOf(tree), this.#notes);
     } catch (error) {
-      this.#notes.skip(at, `doctor failed while reading it, which is a bug in buoy: ${messageOf(error)}`);
+      this.#notes.skip(at, ourFault(error));
     }
   }
 

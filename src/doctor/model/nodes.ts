@@ -1,4 +1,5 @@
 import type { Ip } from "../../base/address.ts";
+import { parseIp } from "../../base/address.ts";
 import type { Labels, Selector } from "../../base/selector.ts";
 import type { Version } from "../../base/version.ts";
 import type { Place, Setting, Stated } from "./setting.ts";
@@ -104,8 +105,15 @@ export interface Certificate {
   readonly isManaged?: boolean;
 }
 
+const PROXY_MODES = ["ipvs", "iptables", "nftables"] as const;
+type ProxyMode = (typeof PROXY_MODES)[number];
+
+export function parseProxyMode(text: string): ProxyMode | undefined {
+  return PROXY_MODES.find((mode) => mode === text);
+}
+
 export interface KubeProxy {
-  readonly mode: Setting<"ipvs" | "iptables" | "nftables" | "none">;
+  readonly mode: Setting<ProxyMode | "none">;
   readonly strictArp: Setting<boolean>;
 }
 
@@ -120,4 +128,10 @@ export interface Cni {
   readonly replacesKubeProxy?: Setting<boolean>;
   /** Where it reaches the API, when not through the ClusterIP. */
   readonly apiHost?: Setting<string>;
+}
+
+/** An address in canonical form, or a name in lower case. */
+export function canonicalHost(text: string): string {
+  // Failing to parse an address is slow, and only IPv6 has other spellings.
+  return (text.includes(":") ? parseIp(text) : undefined) ?? text.toLowerCase();
 }

@@ -1,4 +1,3 @@
-import { messageOf } from "../../base/errors.ts";
 import { append } from "../grouping.ts";
 import { LIMITS } from "../limits.ts";
 import type { Place } from "../model/setting.ts";
@@ -11,6 +10,7 @@ import { flatten, readChart, readDocument, textReaderFor } from "./dispatch.ts";
 import { mergeDropIns } from "./distributions/rancher-config.ts";
 import { readInventory } from "./installers/read.ts";
 import type { Notebook } from "./notes.ts";
+import { ourFault } from "./notes.ts";
 import { rewrite, unknownAt } from "./packaging/branches.ts";
 import { unpack } from "./packaging/unpack.ts";
 import type { Document, LooseFile } from "./reader.ts";
@@ -21,20 +21,6 @@ const YAML_START = /^(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:---|%YAML|\{\s*"|-\s+[\w"']|[
 const LOCK_FILE = /(?:^|[/.-])lock\.(?:json|ya?ml)$|\.lock$/i;
 const OBJECT = /^apiVersion:|"apiVersion"\s*:\s*"(?:[\w.-]{1,253}\/)?v\d/m;
 const FOREIGN = "It is no kind of file that doctor reads.";
-
-/** A fault of ours in one reader costs only what that reader was given. */
-function failed(book: Notebook, at: Place, error: unknown): void {
-  book.gaps.push({ at, reason: `doctor failed while reading it, which is a bug in buoy: ${messageOf(error)}` });
-}
-
-function guarded<T>(book: Notebook, at: Place, read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    failed(book, at, error);
-    return undefined;
-  }
-}
 
 /** The schemas of CRDs are the bulk of many repositories, and no reader looks at them. */
 function withoutSchemas(yaml: Yaml): Yaml {
@@ -77,11 +63,13 @@ function documentsOf({ text, yaml }: LooseFile, book: Notebook): Document[] {
 /** Returns the files that are not Ansible's. */
 async function readAnsible(loose: readonly LooseFile[], book: Notebook): Promise<readonly LooseFile[]> {
   const small = loose.filter(({ text }) => text.content.length <= LIMITS.ansibleBytes);
-  const ansible = guarded(book, { object: "the Ansible files" }, () => findAnsible(small, book));
+  const ansible = book.guarded({ object: "the Ansible files" }, () => findAnsible(small, book));
   if (!ansible) return loose;
   try {
     for (const inventory of ansible.inventories)
-      await readInventory(inventory, book).catch((error) => failed(book, { file: inventory.path }, error));
+      await readInventory(inventory, book).catch((error) =>
+        book.gaps.push({ at: { file: inventory.path }, reason: ourFault(error) }),
+      );
   } finally {
     ansible.close();
   }
@@ -93,23 +81,23 @@ function readDocuments(written: readonly Document[], book: Notebook): ReadonlyMa
   const telling = new Map<string | undefined, Place[]>();
   const tell = (at: Place): void => append(telling, at.file, at);
   // Without their patches, the documents would be judged as they are never applied.
-  const { documents = [], charts = [] } = guarded(book, { object: "the manifests" }, () => unpack(written, book)) ?? {};
+  const { documents = [], charts = [] } = book.guarded({ object: "the manifests" }, () => unpack(written, book)) ?? {};
   for (const { path, chart } of charts) {
-    if (!guarded(book, chart.at, () => readChart(chart, book.file(path)))) continue;
+    if (!book.guarded(chart.at, () => readChart(chart, book.file(path)))) continue;
     tell(chart.at);
     for (const [, value] of chart.values.entries()) tell(value.at);
   }
 
-  const merged = guarded(book, { object: "the drop-ins" }, () => mergeDropIns(documents)) ?? documents;
+  const merged = book.guarded({ object: "the drop-ins" }, () => mergeDropIns(documents)) ?? documents;
   const others = new Set(
-    guarded(book, { object: "Cluster API's objects" }, () => readClusterApi(merged, book)) ?? merged,
+    book.guarded({ object: "Cluster API's objects" }, () => readClusterApi(merged, book)) ?? merged,
   );
   const foreign = new Set<string | undefined>();
   for (const document of merged) {
     const { at } = document.tree;
     const notes = book.file(document.path);
     const before = notes.count;
-    const isKnown = !others.has(document) || (guarded(book, at, () => readDocument(document, notes)) ?? true);
+    const isKnown = !others.has(document) || (book.guarded(at, () => readDocument(document, notes)) ?? true);
     if (!others.has(document) || notes.count > before) tell(at);
     if (isKnown || foreign.has(at.file)) continue;
     foreign.add(at.file);
@@ -121,11 +109,9 @@ function readDocuments(written: readonly Document[], book: Notebook): ReadonlyMa
 /** Recognises each file by its content, and notes what it says. */
 export async function readFiles(texts: Iterable<Text>, book: Notebook): Promise<void> {
   const loose: LooseFile[] = [];
-  for (const text of texts) guarded(book, { file: text.name }, () => readOrKeep(text, book, loose));
+  for (const text of texts) book.guarded({ file: text.name }, () => readOrKeep(text, book, loose));
   const others = await readAnsible(loose, book);
-  const written = others.flatMap(
-    (file) => guarded(book, { file: file.text.name }, () => documentsOf(file, book)) ?? [],
-  );
+  const written = others.flatMap((file) => book.guarded({ file: file.text.name }, () => documentsOf(file, book)) ?? []);
   const telling = readDocuments(written, book);
   for (const { text, yaml } of others)
     if (yaml?.repeats.length)

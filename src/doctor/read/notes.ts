@@ -1,3 +1,4 @@
+import { messageOf } from "../../base/errors.ts";
 import { append } from "../grouping.ts";
 import type { Facts, Flaw, Gap, Severity } from "../model/model.ts";
 import type { Place } from "../model/setting.ts";
@@ -94,4 +95,19 @@ export class Notebook {
     this.#files.set(path, notes);
     return notes;
   }
+
+  /** A fault of ours in one reader costs only what that reader was given. */
+  guarded<T>(at: Place, read: () => T): T | undefined {
+    try {
+      return read();
+    } catch (error) {
+      this.gaps.push({ at, reason: ourFault(error) });
+      return undefined;
+    }
+  }
+}
+
+/** Why something is not checked when a reader has thrown. */
+export function ourFault(error: unknown): string {
+  return `doctor failed while reading it, which is a bug in buoy: ${messageOf(error)}`;
 }

@@ -1,7 +1,7 @@
 // What only objects that have been through a server can tell. These read dumps too, so they touch no socket.
 
 import { statusFromLease } from "../../elect/annotations.ts";
-import { isBuoys, readMember, readSummary } from "../../services/records.ts";
+import { isBuoys, LEASE_KEYS, readMember, readSummary } from "../../services/records.ts";
 import type { Program } from "../model/addresses.ts";
 import type { Lease } from "../model/live.ts";
 import type { Tree } from "../text/tree.ts";
@@ -54,7 +54,7 @@ function readLease({ group, namespace = "default", name, isLive, tree }: KubeObj
     renewedMs,
     statuses: statusFromLease(object, renewedMs ?? 0),
     reaches: reachesIn(object),
-    isForBuoyServices: ["kube-buoy/placer", "kube-buoy/member"].some((key) => key in object.annotations),
+    isForBuoyServices: Object.values(LEASE_KEYS).some((key) => key in object.annotations),
   });
 }
 

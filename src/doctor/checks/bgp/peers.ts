@@ -7,6 +7,7 @@ import { poolsHolding } from "../../model/pools.ts";
 import { spell } from "../../model/setting.ts";
 import { sessionsOf } from "../../model/ways.ts";
 import type { Check } from "../check.ts";
+import { usualSubnet } from "../links/distance.ts";
 import { enumerate } from "../wording.ts";
 import { addressIn, isInternal, peeringsOf } from "./sessions.ts";
 
@@ -123,7 +124,7 @@ export const peerOffLink: Check = {
   *find(model) {
     const all = linkSubnetsOf(model);
     const isNative = model.all("metallbInstalls").some((install) => install.isNative);
-    const usual = (ip: Ip): string => formatRange(subnet(ip, familyOf(ip) === 4 ? 24 : 64));
+    const usual = (ip: Ip): string => usualSubnet(subnet(ip));
     // A node may have a link of which only its address is known.
     const besideNodes = new Set([...nodesByAddress(model).keys()].map(usual));
     const onTunnel = (ip: Ip): boolean =>

@@ -3,6 +3,7 @@ import type { HaMode } from "../../model/installers.ts";
 import type { Model } from "../../model/model.ts";
 import { isUnset, spell } from "../../model/setting.ts";
 import type { Check } from "../check.ts";
+import { USUAL_PREFIX } from "../links/distance.ts";
 
 const bothModesOn: Check = {
   id: "both-ha-modes-on",
@@ -27,7 +28,7 @@ const bothModesOn: Check = {
 function unheldAddress({ apiIp, servers }: HaMode, model: Model): string | undefined {
   const address = parseIp(apiIp.value ?? "");
   if (!address || servers.length === 0) return undefined;
-  const prefix = familyOf(address) === 4 ? 24 : 64;
+  const prefix = USUAL_PREFIX[familyOf(address)];
   const isHeld =
     model.all("announcers").some(({ vips }) => vips.some(({ value }) => value === address)) ||
     model.all("nodes").some(({ addresses }) => addresses.some(({ value }) => value === address));

@@ -1,22 +1,20 @@
-import { parseIp } from "../../../base/address.ts";
 import type { KubeVipRun } from "../../model/launches.ts";
 import { view } from "../../model/model.ts";
 import type { Endpoint } from "../../model/nodes.ts";
-
-export function canonical(host: string): string {
-  return parseIp(host) ?? host.toLowerCase();
-}
+import { canonicalHost } from "../../model/nodes.ts";
 
 /** The addresses or the name that it holds for the API. */
 export function hostsOf({ address, controlPlane }: KubeVipRun): string[] {
-  return controlPlane.value && address.value ? address.value.split(",").map((each) => canonical(each.trim())) : [];
+  return controlPlane.value && address.value ? address.value.split(",").map((each) => canonicalHost(each.trim())) : [];
 }
 
 /** The cluster's declared endpoints, by host. */
 export const endpointsOf = view(
   (model): ReadonlyMap<string, Endpoint> =>
     new Map(
-      model.all("endpoints").flatMap((each) => (each.use === "cluster" ? [[canonical(each.host.value), each]] : [])),
+      model
+        .all("endpoints")
+        .flatMap((each) => (each.use === "cluster" ? [[canonicalHost(each.host.value), each]] : [])),
     ),
 );
 

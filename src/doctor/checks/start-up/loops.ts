@@ -1,6 +1,7 @@
+import { canonicalHost } from "../../model/nodes.ts";
 import { spell } from "../../model/setting.ts";
 import type { Check } from "../check.ts";
-import { canonical, endpointsOf, hostsOf, isKubeadm, isRunning, raisedEarly } from "./evidence.ts";
+import { endpointsOf, hostsOf, isKubeadm, isRunning, raisedEarly } from "./evidence.ts";
 
 export const dialsOwnVip: Check = {
   id: "api-through-own-vip",
@@ -36,7 +37,9 @@ export const clusterIpLoop: Check = {
       model
         .all("cnis")
         .flatMap((cni) =>
-          cni.apiHost?.value && (isOff || cni.replacesKubeProxy?.value) ? [[canonical(cni.apiHost.value), cni]] : [],
+          cni.apiHost?.value && (isOff || cni.replacesKubeProxy?.value)
+            ? [[canonicalHost(cni.apiHost.value), cni]]
+            : [],
         ),
     );
     for (const run of mayBeOff ? model.all("kubeVipRuns") : []) {
@@ -103,7 +106,7 @@ export const noFirstServer: Check = {
     const servers = new Set(runs.flatMap(({ announcer }) => announcer.hosts ?? []));
     for (const run of runs) {
       if (run.announcer.access?.form !== "workload" || isRunning(model)) continue;
-      const through = joins.filter(({ host }) => hostsOf(run).includes(canonical(host.value)));
+      const through = joins.filter(({ host }) => hostsOf(run).includes(canonicalHost(host.value)));
       const [first] = through;
       if (!first || through.length < servers.size) continue;
       const { host } = first;
@@ -112,7 +115,7 @@ export const noFirstServer: Check = {
         at: host.at,
         message: `Every server is told to join through ${host.value}, which kube-vip raises only once a server is up.`,
         fix: `Leave ${host.knob.name} out on the first server.`,
-        about: [canonical(host.value)],
+        about: [canonicalHost(host.value)],
       };
     }
   },

@@ -1,7 +1,8 @@
 import { posix } from "node:path";
+import { ancestry } from "../names.ts";
 import type { LooseFile } from "../reader.ts";
 import { isIniInventory } from "./ini.ts";
-import { folderOf, isInstallerSetting, upFrom } from "./names.ts";
+import { folderOf, isInstallerSetting } from "./names.ts";
 import { isPlaybook } from "./plays.ts";
 import { isVault } from "./variable-files.ts";
 import { isYamlInventory } from "./yaml-inventory.ts";
@@ -38,14 +39,14 @@ export function findLandmarks(paths: readonly string[]): Landmarks {
     if (end === undefined) continue;
     const role = path.slice(0, end) || ".";
     roles.add(role);
-    const shelf = upFrom(role).find((folder) => posix.basename(folder) === "roles");
+    const shelf = ancestry(role).find((folder) => posix.basename(folder) === "roles");
     if (shelf) projects.add(posix.dirname(shelf));
   }
   return { roles, projects };
 }
 
 function internalKind(path: string, { roles, projects }: Landmarks): Kind | undefined {
-  for (const folder of upFrom(posix.dirname(path)).reverse()) {
+  for (const folder of ancestry(posix.dirname(path)).reverse()) {
     const [parent, name] = [posix.dirname(folder), posix.basename(folder)];
     if (roles.has(parent) && (ROLE_PART.test(name) || name === "molecule"))
       return { is: "internal", folder: parent, what: "an Ansible role, whose tasks and own variables are not read" };

@@ -1,10 +1,11 @@
 import { posix } from "node:path";
 import { append, indexBy } from "../../grouping.ts";
+import { ancestry } from "../names.ts";
 import type { Notebook } from "../notes.ts";
 import { combineListings } from "./directories.ts";
 import type { Inventory } from "./inventory.ts";
 import type { Listing } from "./listing.ts";
-import { folderOf, upFrom } from "./names.ts";
+import { folderOf } from "./names.ts";
 import type { Playbook, SlottedFile, Survey } from "./survey.ts";
 import { settingsIn, type VariableFile } from "./variable-files.ts";
 
@@ -48,7 +49,7 @@ class Sites {
   add(site: Site): Site {
     this.all.push(site);
     append(this.#at, site.folder, site);
-    for (const folder of upFrom(site.folder)) append(this.#below, folder, site);
+    for (const folder of ancestry(site.folder)) append(this.#below, folder, site);
     return site;
   }
 
@@ -73,7 +74,7 @@ function attachRoots(found: Survey, sites: Sites): void {
   const playFolders = new Set(found.playbooks.map(({ path }) => folderOf(path)));
   // The deepest first, so that variables without hosts still get those that they share.
   const roots = [...indexBy(found.slotted, ({ root }) => [root])].sort(
-    ([a], [b]) => upFrom(b).length - upFrom(a).length,
+    ([a], [b]) => ancestry(b).length - ancestry(a).length,
   );
   for (const [root, files] of roots) for (const site of sites.at(root)) site.roots.push(files);
   for (const [root, files] of roots) {
@@ -134,6 +135,6 @@ export function findSites(found: Survey, book: Notebook): readonly Site[] {
 /** Makes the function that lists the files in a site's project. */
 export function projectFiles(found: Survey, paths: readonly string[]): (site: Site) => readonly string[] {
   const starts = new Set([...found.projects, ...found.playbooks.map(({ path }) => projectOf(path))]);
-  const below = indexBy(paths, (path) => upFrom(folderOf(path)));
-  return ({ folder }) => below.get(upFrom(folder).find((each) => starts.has(each)) ?? folder) ?? [];
+  const below = indexBy(paths, (path) => ancestry(folderOf(path)));
+  return ({ folder }) => below.get(ancestry(folder).find((each) => starts.has(each)) ?? folder) ?? [];
 }

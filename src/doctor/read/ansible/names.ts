@@ -24,13 +24,6 @@ export function folderOf(path: string): string {
   return posix.dirname(posix.normalize(path));
 }
 
-/** The folder and those above it, nearest first. */
-export function upFrom(folder: string): string[] {
-  const folders = [folder];
-  for (let at = folder; posix.dirname(at) !== at; at = posix.dirname(at)) folders.push(posix.dirname(at));
-  return folders;
-}
-
 export function stemOf(path: string): string {
   return posix.basename(path).replace(/\.(ya?ml|json|ini)$/i, "");
 }

@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import type { Place } from "../../model/setting.ts";
 import type { Tree } from "../../text/tree.ts";
+import { matchesPieces } from "../names.ts";
 import type { Host, Inventory } from "./inventory.ts";
 import type { Layer } from "./listing.ts";
 import { folderOf, isSecretsFile } from "./names.ts";
@@ -120,25 +121,13 @@ export function readRequirements(document: Tree): Inventory["requirements"] {
     });
 }
 
-/** Without backtracking: each piece between stars is taken at its first place. */
-function matchesGlob(glob: string, name: string): boolean {
-  const [first = "", ...pieces] = glob.split("*");
-  const last = pieces.pop() ?? "";
-  let from = first.length;
-  for (const piece of pieces) {
-    const found = name.indexOf(piece, from);
-    if (found < 0) return false;
-    from = found + piece.length;
-  }
-  return name.startsWith(first) && name.endsWith(last) && from <= name.length - last.length;
-}
-
 /** The hosts of a play. A template or a regular expression is taken to mean all of them. */
 export function selectHosts(pattern: string, hosts: readonly Host[], groups: Inventory["groups"]): ReadonlySet<Host> {
   if (pattern.length > LONGEST_PATTERN || /\{[{%]|~/.test(pattern)) return new Set(hosts);
   const named = (term: string): readonly Host[] => {
     const [, name = term, first, range, last] = /^([^[]+)\[(-?\d+)(:(\d*))?\]$/.exec(term) ?? [];
-    const matches = (each: string): boolean => (name.includes("*") ? matchesGlob(name, each) : each === name);
+    const pieces = name.split("*");
+    const matches = (each: string): boolean => matchesPieces(pieces, each);
     const found = groups.get(name) ?? [
       ...[...groups].flatMap(([group, members]) => (matches(group) ? members : [])),
       ...hosts.filter((host) => matches(host.name)),

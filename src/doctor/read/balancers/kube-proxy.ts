@@ -1,12 +1,11 @@
+import { parseProxyMode } from "../../model/nodes.ts";
 import { convert, knob } from "../../model/setting.ts";
 import type { Notes } from "../notes.ts";
 import type { KubeObject } from "../reader.ts";
 import { checkSpelling, flagAt } from "./fields.ts";
 
-const MODES = ["ipvs", "iptables", "nftables"] as const;
-
 export function readKubeProxy({ tree }: KubeObject, notes: Notes): void {
-  const mode = convert(tree.get("mode").setting(), (text) => MODES.find((each) => each === text));
+  const mode = convert(tree.get("mode").setting(), parseProxyMode);
   const strictArp = flagAt(tree.get("ipvs", "strictARP"), false);
   notes.add("kubeProxies", { mode, strictArp: { ...strictArp, knob: knob("ipvs.strictARP") } });
   if (mode.value === "ipvs") checkSpelling(tree.get("ipvs"), ["strictARP"], notes, "kube-proxy");

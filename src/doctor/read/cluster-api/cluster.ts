@@ -1,9 +1,10 @@
 import { parseVersion } from "../../../base/version.ts";
+import { canonicalHost } from "../../model/nodes.ts";
 import { convert, isStated, knob, type Setting, type Stated } from "../../model/setting.ts";
 import type { ClassUser } from "../../model/templates.ts";
 import type { Text } from "../../text/text.ts";
 import { type Branch, Tree } from "../../text/tree.ts";
-import { canonicalHost, noteNetworks } from "../distributions/values.ts";
+import { noteNetworks } from "../distributions/values.ts";
 import type { Notes } from "../notes.ts";
 import { distributionOf, type FileVip, noteControlPlane } from "./control-plane.ts";
 import type { Evaluation } from "./evaluate.ts";

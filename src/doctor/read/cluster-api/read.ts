@@ -1,5 +1,4 @@
 import { parseIp } from "../../../base/address.ts";
-import { messageOf } from "../../../base/errors.ts";
 import type { ClassUser } from "../../model/templates.ts";
 import type { Notebook, Notes } from "../notes.ts";
 import { type Document, objectOf } from "../reader.ts";
@@ -12,15 +11,6 @@ const GROUP = /(^|\b(controlplane|infrastructure|bootstrap)\.)cluster\.x-k8s\.io
 
 interface Reading extends Inherited {
   readonly notes: Notes;
-}
-
-function guarded(object: ApiObject, book: Notebook, read: () => void): void {
-  try {
-    read();
-  } catch (error) {
-    const reason = `doctor failed while reading it, which is a bug in buoy: ${messageOf(error)}`;
-    book.gaps.push({ at: object.tree.at, reason });
-  }
 }
 
 function openFor({ path, namespace, name }: ApiObject, book: Notebook): Notes {
@@ -62,10 +52,10 @@ function noteLiterals(className: string, readings: readonly Reading[]): void {
 }
 
 function readClass(clusterClass: ApiObject, clusters: readonly ApiObject[], objects: ApiObjects, book: Notebook): void {
-  guarded(clusterClass, book, () => noteAdmission(clusterClass, book.file(clusterClass.path)));
+  book.guarded(clusterClass.tree.at, () => noteAdmission(clusterClass, book.file(clusterClass.path)));
   const readings: Reading[] = [];
   for (const cluster of clusters.length > 0 ? clusters : [undefined])
-    guarded(cluster ?? clusterClass, book, () => {
+    book.guarded((cluster ?? clusterClass).tree.at, () => {
       const notes = openFor(cluster ?? clusterClass, book);
       readings.push({ ...readTopology(clusterClass, cluster, objects, notes), notes });
       // A server's dump also holds the objects that were made from the class.
@@ -85,7 +75,7 @@ export function readClusterApi(documents: readonly Document[], book: Notebook): 
   });
   const objects = new ApiObjects(own);
   const readPlain = (object: ApiObject): void =>
-    guarded(object, book, () => readPlainCluster(object, objects, openFor(object, book)));
+    book.guarded(object.tree.at, () => readPlainCluster(object, objects, openFor(object, book)));
   const clustersByClass = new Map(
     own.filter(({ kind }) => kind === "ClusterClass").map((each) => [each, [] as ApiObject[]]),
   );

@@ -1,9 +1,10 @@
 import { X509Certificate } from "node:crypto";
+import { canonicalHost } from "../../model/nodes.ts";
 import { knob } from "../../model/setting.ts";
 import type { Text } from "../../text/text.ts";
 import type { Notes } from "../notes.ts";
 import type { KubeObject, TextReader } from "../reader.ts";
-import { canonicalHost, parseEndpoint } from "./values.ts";
+import { parseEndpoint } from "./values.ts";
 
 export function readKubeconfig({ apiVersion, tree }: KubeObject, notes: Notes): void {
   if (apiVersion !== "v1") return;

@@ -1,6 +1,7 @@
 import { hostPort, parseIp } from "../../../base/address.ts";
 import type { Version } from "../../../base/version.ts";
 import type { Role } from "../../model/nodes.ts";
+import { parseProxyMode } from "../../model/nodes.ts";
 import { convert, isStated, isUnset, type Knob, knob, type Place, type Setting, spell } from "../../model/setting.ts";
 import { isPlaceholder } from "../../text/tree.ts";
 import type { Notes } from "../notes.ts";
@@ -25,7 +26,6 @@ export interface RancherNode {
 
 const SUPERVISOR_PORT = 9345;
 const SECRET_OPTIONS = ["token", "agent-token", "datastore-endpoint", "etcd-s3-secret-key", "vpn-auth"];
-const PROXY_MODES = ["ipvs", "iptables", "nftables"] as const;
 
 function absent(node: RancherNode, option: string): Setting<never> {
   const { at, knob: how } = node.missing(option);
@@ -156,7 +156,7 @@ function noteCni(node: RancherNode, notes: Notes): void {
 
 function noteKubeProxy(node: RancherNode, notes: Notes): void {
   const isOff = asSwitch(lastOf(node, "disable-kube-proxy"));
-  const named = convert(handedOn(node, "kube-proxy-arg", "proxy-mode"), (text) => PROXY_MODES.find((m) => m === text));
+  const named = convert(handedOn(node, "kube-proxy-arg", "proxy-mode"), parseProxyMode);
   const strictArp = orDefault(asSwitch(handedOn(node, "kube-proxy-arg", "ipvs-strict-arp")), false);
   if (isOff.value) notes.add("kubeProxies", { mode: { ...isOff, value: "none" }, strictArp });
   else if (isStated(named) || (node.role === "server" && !named.unknown))

@@ -2,6 +2,7 @@ import { parseIp } from "../../../base/address.ts";
 import { parseCidr } from "../../../base/range.ts";
 import { closest } from "../../../config/suggest.ts";
 import type { Certificate, NodeAddress } from "../../model/nodes.ts";
+import { canonicalHost } from "../../model/nodes.ts";
 import { isStated, type Setting, spell } from "../../model/setting.ts";
 import { isPlaceholder, type Tree } from "../../text/tree.ts";
 import type { Notes } from "../notes.ts";
@@ -10,12 +11,6 @@ const API_NAMES = ["kubernetes", "kubernetes.default", "kubernetes.default.svc"]
 
 export function words(text: string): readonly string[] {
   return text.trim().split(/\s+/);
-}
-
-/** An address in canonical form, or a name in lower case. */
-export function canonicalHost(text: string): string {
-  // Failing to parse an address is slow, and only IPv6 has other spellings.
-  return (text.includes(":") ? parseIp(text) : undefined) ?? text.toLowerCase();
 }
 
 /** `host`, `host:port` or a URL. Undefined if the host is neither a name nor an address. */

@@ -1,7 +1,7 @@
 import type { KubeProxy } from "../../model/nodes.ts";
+import { canonicalHost, parseProxyMode } from "../../model/nodes.ts";
 import { convert, isStated, isUnset, knob, type Setting } from "../../model/setting.ts";
 import {
-  canonicalHost,
   certificateOf,
   configuredAddresses,
   noteMisspelt,
@@ -34,8 +34,6 @@ const VARIABLES = {
   kube_proxy_remove: false,
   calico_bpf_enabled: false,
 };
-
-const PROXY_MODES = ["ipvs", "iptables", "nftables"] as const;
 
 function noteMember(member: Member, site: Site): void {
   const { host, role, values } = member;
@@ -78,7 +76,7 @@ function proxyMode(values: Values): KubeProxy["mode"] {
     (plugin === "calico" && values.flag("calico_bpf_enabled").value);
   const remove = values.flag("kube_proxy_remove");
   if (remove.value || (remove.isDefault && isReplaced)) return { ...remove, value: "none" };
-  const mode = convert(values.text("kube_proxy_mode"), (text) => PROXY_MODES.find((each) => each === text));
+  const mode = convert(values.text("kube_proxy_mode"), parseProxyMode);
   return mode.value && !remove.unknown ? mode : unseen(mode);
 }
 

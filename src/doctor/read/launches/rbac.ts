@@ -1,19 +1,17 @@
 import type { RbacRule } from "../../model/launches.ts";
 import type { Tree } from "../../text/tree.ts";
 import type { Notes } from "../notes.ts";
+import { namespaceOf } from "../objects/metadata.ts";
 import type { KubeObject } from "../reader.ts";
 
 const GROUP = "rbac.authorization.k8s.io";
 
-function namespaceOf(tree: Tree): string | undefined {
-  return tree.get("metadata", "namespace").setting().value;
+export function readServiceAccount(object: KubeObject, notes: Notes): void {
+  notes.add("serviceAccounts", { name: object.name, namespace: namespaceOf(object) });
 }
 
-export function readServiceAccount({ name, tree }: KubeObject, notes: Notes): void {
-  notes.add("serviceAccounts", { name, namespace: namespaceOf(tree) });
-}
-
-export function readRole({ group, kind, name, tree }: KubeObject, notes: Notes): void {
+export function readRole(object: KubeObject, notes: Notes): void {
+  const { group, kind, name, tree } = object;
   if (group !== GROUP) return;
   const rules = tree.get("rules");
   const isHidden = rules.isUnknown || (tree.get("aggregationRule").exists && rules.items().length === 0);
@@ -29,19 +27,20 @@ export function readRole({ group, kind, name, tree }: KubeObject, notes: Notes):
   });
   notes.add("rbacRoles", {
     kind: kind === "Role" ? "Role" : "ClusterRole",
-    namespace: namespaceOf(tree),
+    namespace: namespaceOf(object),
     name,
     at: rules.at,
     rules: isHidden ? undefined : rules.items().map(ruleOf),
   });
 }
 
-export function readBinding({ group, kind, tree }: KubeObject, notes: Notes): void {
+export function readBinding(object: KubeObject, notes: Notes): void {
+  const { group, kind, tree } = object;
   if (group !== GROUP) return;
   const role = tree.get("roleRef");
   notes.add("rbacBindings", {
     kind: kind === "RoleBinding" ? "RoleBinding" : "ClusterRoleBinding",
-    namespace: namespaceOf(tree),
+    namespace: namespaceOf(object),
     role: { kind: role.get("kind").text ?? "", name: role.get("name").text ?? "", at: role.get("name").at },
     subjects: tree
       .get("subjects")

@@ -2,7 +2,7 @@ import { formatSelector, matches } from "../../../base/selector.ts";
 import { isUnset, knob, type Setting } from "../../model/setting.ts";
 import type { Tree } from "../../text/tree.ts";
 import type { Notes } from "../notes.ts";
-import { hasUnknown } from "../objects/metadata.ts";
+import { hasUnknown, namespaceOf } from "../objects/metadata.ts";
 import { placementOf } from "../objects/placement.ts";
 import type { KubeObject } from "../reader.ts";
 import { aliasOf, confinementOf, hostNetworkOf, mountsOf } from "./container.ts";
@@ -98,7 +98,7 @@ function readContainer(program: Launched, container: Tree, pod: Tree, object: Ku
     env: env.variables,
     isPartial: env.isPartial || isScripted || container.get("envFrom").oneOrMore().length > 0,
     missing: (variable) => ({ at: container.get("env").at, knob: variableKnob(variable) }),
-    namespace: object.tree.get("metadata", "namespace").setting().value,
+    namespace: namespaceOf(object),
     form,
     nodes: nodesOf(object),
     placement: object.kind === "Pod" ? undefined : placementOf(spec),

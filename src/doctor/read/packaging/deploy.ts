@@ -1,18 +1,9 @@
 import { posix } from "node:path";
 import { Tree } from "../../text/tree.ts";
+import { ancestry } from "../names.ts";
 import { textAt } from "./branches.ts";
 import { Kustomizer } from "./kustomize.ts";
-import {
-  ancestry,
-  costOf,
-  groupOf,
-  type Item,
-  kindOf,
-  nameOf,
-  namespaceOf,
-  PACKAGING_LIMITS,
-  type Shelf,
-} from "./shelf.ts";
+import { costOf, groupOf, type Item, kindOf, nameOf, namespaceOf, PACKAGING_LIMITS, type Shelf } from "./shelf.ts";
 
 export interface Deployed extends Item {
   /** The file of the top-most kustomization that takes it in, or else its own. */

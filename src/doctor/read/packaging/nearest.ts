@@ -1,6 +1,7 @@
 import { append } from "../../grouping.ts";
+import { ancestry } from "../names.ts";
 import type { Deployed } from "./deploy.ts";
-import { ancestry, kindOf, nameOf } from "./shelf.ts";
+import { kindOf, nameOf } from "./shelf.ts";
 
 type Entry<T> = { readonly path: string; readonly value: T };
 

@@ -3,6 +3,7 @@ import { messageOf } from "../../../base/errors.ts";
 import { append } from "../../grouping.ts";
 import type { Place } from "../../model/setting.ts";
 import type { Branch } from "../../text/tree.ts";
+import { ancestry } from "../names.ts";
 import type { Notebook } from "../notes.ts";
 import type { Document } from "../reader.ts";
 import { sizeOf, textAt } from "./branches.ts";
@@ -43,13 +44,6 @@ export function itemOf(branch: Branch, home: string): Item {
 
 export function resolve(folder: string, path: string): string {
   return posix.join(folder, path.replaceAll("\\", "/"), ".");
-}
-
-/** The path itself, and then each folder above it. */
-export function ancestry(path: string): string[] {
-  const paths = [path];
-  for (let above = posix.dirname(path); above !== paths.at(-1); above = posix.dirname(above)) paths.push(above);
-  return paths;
 }
 
 /** The documents by file and folder, under normalised paths. */

@@ -1,29 +1,17 @@
 import { matches, type Requirement } from "../../../base/selector.ts";
 import { Tree } from "../../text/tree.ts";
+import { matchesPieces } from "../names.ts";
 import { groupOf, type Item, kindOf, namesOf, namespaceOf } from "./shelf.ts";
 
 /** Undefined where the target is written in a way that cannot be evaluated. */
 export type Verdict = boolean | undefined;
-
-function matchesWildcards(pattern: string, text: string): boolean {
-  const [first = "", ...rest] = pattern.split(".*");
-  const last = rest.pop();
-  if (last === undefined) return text === first;
-  let from = first.length;
-  for (const part of rest) {
-    const found = text.indexOf(part, from);
-    if (found < 0) return false;
-    from = found + part.length;
-  }
-  return text.startsWith(first) && text.slice(from).endsWith(last);
-}
 
 /** kustomize takes regular expressions. A user's is never run, so only `a|b` and `.*` are understood. */
 function matchesPattern(pattern: string | undefined, texts: readonly string[]): Verdict {
   if (!pattern) return true;
   const choices = pattern.replace(/^\^?\(?|\)?\$?$/g, "").split("|");
   if (choices.some((choice) => /[^\w.:/-]/.test(choice.replaceAll(".*", "")))) return undefined;
-  return choices.some((choice) => texts.some((text) => matchesWildcards(choice, text)));
+  return choices.some((choice) => texts.some((text) => matchesPieces(choice.split(".*"), text)));
 }
 
 function requirementOf(text: string): Requirement | undefined {
