@@ -78,8 +78,7 @@ export interface ApiAccess {
   readonly via: Stated<"loopback" | "cluster-ip" | "address" | "unknown">;
   /** The host that it dials, where `via` is `address`. */
   readonly host?: string;
-  /** `namespace/name`. */
-  readonly serviceAccount?: string;
+
   /** It takes a Lease before it raises the VIP. */
   readonly needsLease: boolean;
   /** The installer's own remedy, as a sentence, if it cannot bring up the first node with this kubeconfig. */

@@ -46,7 +46,7 @@ export interface SharedVariable {
 }
 
 /** The RKE2 role's switches. */
-export interface HaMode extends Installed {
+export interface HaMode extends Pick<Installed, "isWhole"> {
   readonly ha: Setting<boolean>;
   readonly keepalived: Setting<boolean>;
   readonly kubeVip: Setting<boolean>;
@@ -56,7 +56,7 @@ export interface HaMode extends Installed {
 }
 
 /** kubespray's switches for kube-vip, and the endpoint that it gives the cluster. */
-interface KubesprayVip extends Installed {
+interface KubesprayVip extends Pick<Installed, "isWhole"> {
   readonly enabled: Setting<boolean>;
   readonly controlPlane: Setting<boolean>;
   readonly address: Setting<string>;

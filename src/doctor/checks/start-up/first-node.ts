@@ -84,8 +84,8 @@ export const superAdminMissing: Check = {
     "Only kubeadm init writes super-admin.conf, and only from Kubernetes 1.29. On a node that joined, kube-vip finds no kubeconfig there and keeps failing, so the VIP cannot leave the first node.",
   *find(model) {
     if (model.all("firstNodeSwaps").length > 0) return;
-    const newest = model.all("releases").flatMap(({ version }) => (version.value ? [version.value] : []));
-    const isTooOld = isKubeadm(model) && newest.length > 0 && newest.every((each) => isBefore(each, [1, 29, 0]));
+    const versions = model.all("releases").flatMap(({ version }) => (version.value ? [version.value] : []));
+    const isTooOld = isKubeadm(model) && versions.length > 0 && versions.every((each) => isBefore(each, [1, 29, 0]));
     for (const run of model.all("kubeVipRuns")) {
       const { access, hosts } = run.announcer;
       // An installer that knows its hosts picks the file for each of them.

@@ -95,12 +95,11 @@ function noteKubeProxy(needs: readonly Setting<boolean>[], { values, notes, inve
 
 /** Returns whether the cluster's own endpoint is kube-vip's address. */
 function noteApi(site: Site): boolean {
-  const { values, notes, installer, isWhole } = site;
+  const { values, notes, isWhole } = site;
   const balancer = values.tree("loadbalancer_apiserver");
   const balancerAddress = balancer.get("address").setting(knob("loadbalancer_apiserver.address"));
   const address = values.quiet("kube_vip_address");
   notes.add("kubesprayVips", {
-    installer,
     isWhole,
     enabled: values.flag("kube_vip_enabled"),
     controlPlane: values.flag("kube_vip_controlplane_enabled"),

@@ -179,14 +179,14 @@ function apiIpOf(isHa: boolean, values: Values): Setting<string> {
 }
 
 function read(site: Site): void {
-  const { values, notes, installer, isWhole, servers, members } = site;
+  const { values, notes, isWhole, servers, members } = site;
   for (const member of members) noteMember(member, site);
   const ha = values.flag("rke2_ha_mode");
   const keepalived = values.flag("rke2_ha_mode_keepalived");
   const kubeVip = values.flag("rke2_ha_mode_kubevip");
   const apiIp = apiIpOf(ha.value === true, values);
   const logins = servers.flatMap((server) => (server.host ? [loginOf(server)?.value] : []));
-  notes.add("haModes", { installer, isWhole, ha, keepalived, kubeVip, apiIp, servers: logins });
+  notes.add("haModes", { isWhole, ha, keepalived, kubeVip, apiIp, servers: logins });
   noteEndpoint(apiIp, undefined, site);
 
   const byKeepalived = Boolean(ha.value && keepalived.value);

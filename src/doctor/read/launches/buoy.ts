@@ -13,7 +13,7 @@ import { notePeerSecrets, noteSessions, routingOf, serviceRoutingOf, waysOf } fr
 import { noteMeshedPools, noteServices, serviceNeeds, serviceRoleOf, servicesOf } from "./buoy-services.ts";
 import { BuoySettings } from "./buoy-settings.ts";
 import { CAPABILITIES } from "./container.ts";
-import { accountOf, leaseNeed, noteApiUser, routeTo, tunnelNeeds } from "./kube-vip/access.ts";
+import { leaseNeed, noteApiUser, routeTo, tunnelNeeds } from "./kube-vip/access.ts";
 import { addressOf } from "./kube-vip/addresses.ts";
 import { noteSecrets } from "./kube-vip/bgp.ts";
 import { leaseOf } from "./kube-vip/elections.ts";
@@ -82,7 +82,6 @@ function accessOf(settings: BuoySettings, elects: boolean): ApiAccess {
     form: launch.form,
     kubeconfig,
     ...routeTo(server),
-    serviceAccount: isUnset(kubeconfig) ? accountOf(launch) : undefined,
     needsLease: elects && settings.isOn("strict"),
   };
 }

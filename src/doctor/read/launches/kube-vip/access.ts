@@ -53,11 +53,6 @@ function routeOf(settings: KubeVipSettings, file: Setting<string>): Route {
   return launch.otherAlias ? routeTo(launch.otherAlias) : route(launch.hasHostAlias ? "loopback" : "unknown");
 }
 
-export function accountOf({ serviceAccount, namespace }: Launch): string | undefined {
-  if (serviceAccount === undefined || serviceAccount.includes("/")) return serviceAccount;
-  return `${namespace ?? "kube-system"}/${serviceAccount}`;
-}
-
 export function accessOf(settings: KubeVipSettings, needsLease: boolean): ApiAccess {
   const { launch } = settings;
   const { file: kubeconfig } = kubeconfigOf(settings);
@@ -65,7 +60,6 @@ export function accessOf(settings: KubeVipSettings, needsLease: boolean): ApiAcc
     form: launch.form,
     kubeconfig,
     ...routeOf(settings, kubeconfig),
-    serviceAccount: isUnset(kubeconfig) ? accountOf(launch) : undefined,
     needsLease,
     firstNodeFix: launch.firstNodeFix,
   };
@@ -145,7 +139,7 @@ export function tunnelNeeds(settings: KubeVipSettings | undefined): Need[] {
 }
 
 export function noteApiUser(program: "kube-vip" | "buoy", launch: Launch, needs: readonly Need[], notes: Notes): void {
-  const name = launch.serviceAccount?.split("/").at(-1);
+  const name = launch.serviceAccount;
   if (name === undefined || launch.form !== "workload") return;
   notes.add("apiUsers", { program, at: launch.at, account: { namespace: launch.namespace, name }, needs });
 }
