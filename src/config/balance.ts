@@ -56,7 +56,8 @@ export function resolveBalance(
   if (known.election !== "kubernetes" && !isGiven(merged, "servers")) {
     // Charts and installers set lb_enable by default, so it must never cost the VIP.
     const say = mode === "manager" && !onLoopback ? "warn" : "error";
-    const fix = "Name them with --servers, or give a --kubeconfig with which to read the Nodes.";
+    const nodes = known.election === "vrrp" ? "" : ", or give a --kubeconfig with which to read the Nodes";
+    const fix = `Name them with --servers${nodes}.`;
     report[say](source, "there are no servers to spread connections over", fix);
   }
   if (

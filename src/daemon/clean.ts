@@ -7,6 +7,7 @@ import { openHostRoutes } from "../linux/host-routes.ts";
 import { listNftTables, runNft } from "../linux/nft.ts";
 import { openRouteTable } from "../linux/route-table.ts";
 import { BUOY_ADDRESS_PROTOCOL, openRtnetlink, type Rtnetlink } from "../linux/rtnetlink.ts";
+import { VirtualLinks } from "../linux/virtual-links.ts";
 import { openVlans } from "../linux/vlans.ts";
 import { openWireGuard } from "../linux/wireguard.ts";
 import { openLedger } from "../linux/wireguard-ledger.ts";
@@ -81,6 +82,11 @@ function vlanLinks(): Remnant[] {
   return ours.map((link) => ({ what: `the VLAN link ${link.name}`, remove: () => vlans.remove(link) }));
 }
 
+function macvlans(): Remnant[] {
+  const links = new VirtualLinks();
+  return links.marked().map((link) => ({ what: `the macvlan ${link.name}`, remove: () => links.remove(link) }));
+}
+
 async function nftTables(): Promise<Remnant[]> {
   const ours = (await listNftTables()).filter((table) =>
     /^(inet|netdev) buoy_(services|egress|mirror|balance)(_\w+)?$/.test(table),
@@ -110,5 +116,5 @@ export async function findRemnants(served: Served): Promise<{ remnants: Remnant[
   const noted = { what: `the notes in routing table ${LEDGER_TABLE}`, remove: () => ledger.keep([], () => true) };
   const marked = [...addresses(netlink), ...routes(), ...(notes.length > 0 ? [noted] : []), ...(await nftTables())];
   for await (const remnant of tunnelRemnants(new GatewayLinks())) marked.push(remnant);
-  return { remnants: [...entries, ...marked, ...vlanLinks()], isPartial };
+  return { remnants: [...entries, ...marked, ...macvlans(), ...vlanLinks()], isPartial };
 }

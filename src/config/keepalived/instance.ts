@@ -1,6 +1,6 @@
 // One vrrp_instance, with what it inherits from global_defs.
 import { type Family, familyOf, type Ip, parseIp, rangeOf } from "../../base/address.ts";
-import { type Cadence, fenceFor, type Instance, KEEPALIVED_CADENCE, OWNER } from "../../plan/vrrp/config.ts";
+import { type Cadence, fenceFor, type Instance, OWNER, USUAL_CADENCE } from "../../plan/vrrp/config.ts";
 import { PASSWORD_BYTES, VRRP_GROUP, wirePassword } from "../../proto/vrrp.ts";
 import { accept, type Parsed, quote, refuse } from "../report.ts";
 import { address, linkName, readAddresses, readPeers } from "./addresses.ts";
@@ -61,7 +61,7 @@ export function readInherited(scope: Scope, prefix: "" | "vrrp_"): Inherited {
 }
 
 function cadenceOf(given: Inherited): Cadence {
-  const { repeat, againMs, refreshMs, refreshRepeat } = { ...KEEPALIVED_CADENCE, ...given };
+  const { repeat, againMs, refreshMs, refreshRepeat } = { ...USUAL_CADENCE, ...given };
   const [lowerRepeat, lowerAgainMs] = [given.lowerRepeat ?? repeat, given.lowerAgainMs ?? againMs];
   return { repeat, againMs, refreshMs, refreshRepeat, lowerRepeat, lowerAgainMs };
 }
@@ -159,6 +159,12 @@ export function readInstance(scope: Scope, globals: Inherited, scripts: Readonly
   const isOld = old !== undefined && old.values[0] !== "never" && peers.length > 0;
   if (scope.flag("unicast_fault_no_peer") && peers.length === 0)
     scope.error(undefined, "it has no unicast_peer", "Add one.");
+  const [ranking, trackers] = [readRanking(scope, isStrict), readTrackers(scope, scripts)];
+  const weighted = trackers.find(({ weight }) => weight !== 0);
+  if (weighted && ranking.priority === OWNER) {
+    const message = `weights do not apply at priority 255, as in keepalived, so ${weighted.name} moves nothing`;
+    scope.warn(scope.all("priority").at(-1), message, "Give a priority that the weight can take below the others'.");
+  }
   // What buoy does in any case.
   for (const keyword of ["accept", "track_src_ip"]) scope.flag(keyword);
   return {
@@ -169,7 +175,7 @@ export function readInstance(scope: Scope, globals: Inherited, scripts: Readonly
     version,
     intervalMs,
     downAdverts,
-    ...readRanking(scope, isStrict),
+    ...ranking,
     password: readPassword(scope, version, isStrict),
     checksum: inherited.isPlainChecksum ? "plain" : isOld ? "group" : "pseudo-header",
     addresses: listed.slice(0, MOST_ADVERTISED),
@@ -181,10 +187,10 @@ export function readInstance(scope: Scope, globals: Inherited, scripts: Readonly
     unicastTtl: scope.value("unicast_ttl", number(1, 255)) ?? 255,
     virtualLink: readVirtualLink(scope),
     tracksOwnLink: !scope.flag("dont_track_primary"),
-    trackers: readTrackers(scope, scripts),
+    trackers,
     cadence: cadenceOf(inherited),
     answersLower: !inherited.sparesLower,
-    answersHigher: inherited.answersHigher ?? false,
+    answersHigher: inherited.answersHigher ?? true,
     fenceSeconds: fenceFor(intervalMs, downAdverts),
   };
 }

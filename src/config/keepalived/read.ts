@@ -5,7 +5,7 @@ import { quote, type Report, type Source } from "../report.ts";
 import { linkName } from "./addresses.ts";
 import { type Inherited, multicastGroup, readInherited, readInstance } from "./instance.ts";
 import { TOP } from "./keywords.ts";
-import { Scope, secondsUpTo } from "./scope.ts";
+import { type Reading, Scope, secondsUpTo } from "./scope.ts";
 import {
   type Account,
   accountOf,
@@ -29,6 +29,8 @@ export interface VrrpConfig {
   readonly scriptAccount: (Account & { readonly at: Source }) | undefined;
   readonly hasScriptSecurity: boolean;
   readonly startupDelayMs: number;
+  /** A link that is missing is a fault of its instances, and no error. */
+  readonly awaitsLinks: boolean;
   /** Where each instance is written. */
   readonly places: ReadonlyMap<string, Source>;
 }
@@ -126,10 +128,16 @@ function readGroups(
 }
 
 /** Undefined if `report` has an error. It never throws on bad input. */
-export function readKeepalived(inputs: ConfInputs, report: Report): VrrpConfig | undefined {
+export function readKeepalived(
+  inputs: ConfInputs,
+  report: Report,
+  onUnsupported?: Reading["onUnsupported"],
+): VrrpConfig | undefined {
   const sources = new Sources(inputs, report);
   if (report.failed) return undefined;
-  const reading = { report, at: sources.at.bind(sources) };
+  const order = new Map(sources.statements.map((statement, at) => [statement, at]));
+  const isAbove: Reading["isAbove"] = (one, other) => (order.get(one) ?? 0) < (order.get(other) ?? 0);
+  const reading = { report, at: sources.at.bind(sources), isAbove, onUnsupported };
   const whole: Source = { kind: "file", path: inputs.path };
   const top = new Scope({ keyword: TOP, values: [], line: 1, block: sources.statements }, reading);
   const defs = new Scope({ keyword: "global_defs", values: [], line: 1, block: top.items("global_defs") }, reading);
@@ -165,6 +173,7 @@ export function readKeepalived(inputs: ConfInputs, report: Report): VrrpConfig |
     scriptAccount: account && { ...account, at: defs.at(user) },
     hasScriptSecurity: defs.flag("enable_script_security") ?? false,
     startupDelayMs: defs.value("vrrp_startup_delay", secondsUpTo(3600)) ?? 0,
+    awaitsLinks: defs.last("dynamic_interfaces") !== undefined,
     places: new Map(entries.map(({ scope }) => [scope.name, scope.at()])),
   };
   defs.finish();

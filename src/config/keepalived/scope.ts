@@ -1,5 +1,5 @@
 // One block of a keepalived.conf. It remembers which keywords were asked for, so that no other passes in silence.
-import { accept, type Parsed, quote, type Report, refuse, type Source } from "../report.ts";
+import { accept, type Finding, type Parsed, quote, type Report, refuse, type Source } from "../report.ts";
 import { didYouMean } from "../suggest.ts";
 import { boolean, integer, notSupported } from "../values/basic.ts";
 import { each, homeOf, KEYWORDS, meantBy, TOP, words } from "./keywords.ts";
@@ -8,12 +8,15 @@ import type { Statement } from "./syntax.ts";
 export interface Reading {
   readonly report: Report;
   at(line: number, name?: string): Source;
+  /** Of two statements at the top level. */
+  isAbove(one: Statement, other: Statement): boolean;
+  readonly onUnsupported?: ((finding: Finding) => void) | undefined;
 }
 
 /** They tune keepalived's own processes, or tell of events by other ways. No address depends on them. */
 const HARMLESS =
   /^(router_id|lvs_id|debug|umask|smtp_|notification_|no_\w+_emails?|no_email_faults|enable_(snmp|traps|dbus)|snmp_|dbus_|nftables|iproute_|(vrrp_|lvs_)?process_names?$|(checker|bfd|lvs)_|\w+_rcv_bufs|vrrp_rx_bufs|vrrp_rlimit|linkbeat_)/;
-const ALSO_HARMLESS = words(`SSL default_interface dynamic_interfaces random_seed rs_init_notifies log_unknown_vrids
+const ALSO_HARMLESS = words(`SSL default_interface random_seed rs_init_notifies log_unknown_vrids
   tmp_config_directory config_save_dir data_use_instance include_check max_auto_priority min_auto_priority_delay
   json_version use_symlink_paths disable_local_igmp use_pid_dir child_wait_time namespace_with_ipsets garp_group
   promote_secondaries kernel_rx_buf_size thread_timer_expired timer_expired_backup fault_init_exit_delay
@@ -129,9 +132,8 @@ export class Scope {
 
   refuse(statement: Statement, what: string): undefined {
     const fix = INSTEAD.find(([pattern]) => pattern.test(statement.keyword))?.[1];
-    return this.reading.report.take(
-      this.at(statement),
-      notSupported(what, fix ?? "Remove it, or keep keepalived on this host."),
-    );
+    const refusal = notSupported(what, fix ?? "Remove it, or keep keepalived on this host.");
+    this.reading.onUnsupported?.({ ...refusal, severity: "error", source: this.at(statement) });
+    return this.reading.report.take(this.at(statement), refusal);
   }
 }

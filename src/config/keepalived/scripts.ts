@@ -26,7 +26,7 @@ export interface Script {
   readonly startsFailed: boolean;
 }
 
-export type Definition = Script & Pick<Tracker, "weight" | "reverse">;
+export type Definition = Script & Pick<Tracker, "weight" | "reverse"> & { readonly statement: Statement };
 
 export const NOTIFIED = ["master", "backup", "fault", "stop", "deleted"] as const;
 
@@ -122,7 +122,7 @@ export function readDefinitions(top: Scope): Map<string, Definition> {
     };
     scope.finish();
     if (definitions.has(name)) scope.error(undefined, `a script above is named ${quote(name)} too`, "Rename one.");
-    else if (command) definitions.set(name, { ...rest, name, command, intervalMs });
+    else if (command) definitions.set(name, { ...rest, name, command, intervalMs, statement: scope.statement });
   }
   return definitions;
 }
@@ -140,6 +140,8 @@ export function readTrackers(scope: Scope, definitions: ReadonlyMap<string, Defi
           "Give one name a line, and then only a weight.",
         );
       else if (!defined) scope.error(item, "no vrrp_script has this name", "Define it, or remove this line.");
+      else if ("statement" in defined && !scope.reading.isAbove(defined.statement, scope.statement))
+        scope.warn(item, "its vrrp_script comes later, so it is not tracked, as in keepalived", "Move that above.");
       else if (found.has(`${kind} ${name}`))
         scope.warn(item, "it is tracked twice, and counts once", "Remove this line.");
       else {

@@ -15,7 +15,7 @@ import { readAtMost } from "../../linux/read-file.ts";
 import type { Rtnetlink } from "../../linux/rtnetlink.ts";
 import type { Program } from "../../linux/scripts.ts";
 import { chooseLink, type Network } from "../../plan/link.ts";
-import { fenceFor, type Instance, instancesOf, KEEPALIVED_CADENCE } from "../../plan/vrrp/config.ts";
+import { fenceFor, type Instance, instancesOf, USUAL_CADENCE } from "../../plan/vrrp/config.ts";
 import { type Remains, surveyInstance } from "../../plan/vrrp/survey.ts";
 import { VRRP_GROUP, wirePassword } from "../../proto/vrrp.ts";
 import { findPrograms } from "./programs.ts";
@@ -86,7 +86,7 @@ function fromFlags(settings: Settings, flags: VrrpFlags, network: Network, repor
       tracksOwnLink: true,
       trackers: [],
       cadence: {
-        ...KEEPALIVED_CADENCE,
+        ...USUAL_CADENCE,
         repeat: 3,
         lowerRepeat: 3,
         againMs: 1000,
@@ -94,7 +94,7 @@ function fromFlags(settings: Settings, flags: VrrpFlags, network: Network, repor
         refreshMs: settings.announceEveryMs,
       },
       answersLower: true,
-      answersHigher: false,
+      answersHigher: true,
       fenceSeconds: fenceFor(intervalMs, 3),
     };
   });
@@ -104,6 +104,7 @@ function fromFlags(settings: Settings, flags: VrrpFlags, network: Network, repor
     scriptAccount: undefined,
     hasScriptSecurity: false,
     startupDelayMs: 0,
+    awaitsLinks: false,
   };
   return { ...nothing, groups: [{ name: undefined, instances }], places: new Map() };
 }
@@ -142,8 +143,12 @@ export function load(
         `a renew deadline of ${fenceSeconds} s is below two of its intervals`,
         "Raise --renew-deadline.",
       );
+    if (instance.source && !network.addresses.some(({ ip }) => ip === instance.source)) {
+      const message = `its source ${instance.source} is not an address of this host, so it cannot send adverts`;
+      report.warn(at, message, "Give this host's own address. The setting may have come from another member.");
+    }
     try {
-      return surveyInstance(instance, { ...network, instances, current, running });
+      return surveyInstance(instance, { ...network, instances, current, running, awaitsLinks: config.awaitsLinks });
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       report.error(at, error.message, error.fix);

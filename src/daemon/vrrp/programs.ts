@@ -2,6 +2,7 @@
 import type { VrrpConfig } from "../../config/keepalived/read.ts";
 import type { Account, Command } from "../../config/keepalived/scripts.ts";
 import { quote, type Report, type Source } from "../../config/report.ts";
+import { readAtMost } from "../../linux/read-file.ts";
 import {
   findGroup,
   findProgram,
@@ -14,6 +15,20 @@ import {
 } from "../../linux/scripts.ts";
 
 const USUAL_USER = "keepalived_script";
+const MOST_SCRIPT_BYTES = 65_536;
+const STEERS_KEEPALIVED =
+  /^[^#\n]{0,200}\b((stop|start|restart|pkill|killall)\b[^#\n]{1,30}keepalived|keepalived(\.service)? +(stop|start|restart))\b/m;
+
+/** Many guides' checks give the address up by stopping keepalived, and leave the weight too small to do it. */
+function steersKeepalived(path: string, words: readonly string[]): boolean {
+  if (STEERS_KEEPALIVED.test(words.join(" "))) return true;
+  try {
+    const bytes = readAtMost(path, MOST_SCRIPT_BYTES);
+    return !bytes.includes(0) && STEERS_KEEPALIVED.test(bytes.toString());
+  } catch {
+    return false;
+  }
+}
 
 function identify({ user, group }: Account, at: Source, report: Report): Identity | undefined {
   const found = findUser(user);
@@ -50,6 +65,10 @@ export function findPrograms(config: VrrpConfig, report: Report): Map<Command, P
         message,
         "Give that to root with mode 755, or run it as another user.",
       );
+    }
+    if (steersKeepalived(path, words)) {
+      const fix = "Take that out. To give the address up, exit with 1 from a tracked script that has no weight.";
+      report.warn(at, "it seems to stop or start keepalived, which no longer holds the address", fix);
     }
     if (!mayBecome(identity)) {
       const fix = "Add SETUID, SETGID and KILL to buoy's capabilities, or write script_user root.";

@@ -44,6 +44,8 @@ export class Vrrp implements VipPart {
   readonly #checker: Checker | undefined;
   /** Those that the thread has been sent, from the one that it last reported on. */
   readonly #generations = new Map<number, Loaded>();
+  /** The balancer keeps the addresses of the start. */
+  readonly #spread: readonly Ip[] | undefined;
   #generation = 0;
   #ownLink = 1;
   #loaded: Loaded;
@@ -63,6 +65,7 @@ export class Vrrp implements VipPart {
     this.#log = log;
     this.#loaded = load(settings, election, netlink, []);
     for (const warning of this.#loaded.warnings) log("warn", warning);
+    this.#spread = settings.balance?.ports.length ? this.vips : undefined;
     this.#checker = checkerFor(settings.check, undefined, () => this.#own());
     this.plan = describeVrrp(settings, election, this.#loaded);
     this.narrator = new Chronicle(this.#loaded, () => this.#local(), log);
@@ -213,6 +216,11 @@ export class Vrrp implements VipPart {
     const warnings = this.#reloadFault
       ? [{ id: "reload-failed", message, fix: "Correct the file, and send SIGHUP again." }]
       : [];
+    const late = this.#spread && this.vips.find((ip) => !this.#spread?.includes(ip));
+    if (late) {
+      const message = `${late} came with a reload, so its connections are not spread`;
+      warnings.push({ id: "not-balanced", message, fix: "Restart buoy." });
+    }
     return {
       node: this.#settings.nodeName,
       isDrained: this.#isDrained,

@@ -4,6 +4,10 @@ import type { Place, Setting, Stated } from "./setting.ts";
 /** One host's reading of a keepalived.conf. A file with `@id` conditions gives one for each id. */
 export interface VrrpHost {
   readonly id: string | undefined;
+  /** It is a buoy, and these are its flags. What is said of keepalived's own faults does not apply. */
+  readonly isBuoy?: boolean;
+  /** The lines that `buoy run --keepalived-conf` does not support. */
+  refusedByBuoy?(): readonly { readonly at: Place; readonly message: string; readonly fix: string }[];
   readonly instances: readonly VrrpInstance[];
   readonly scripts: readonly VrrpScript[];
   /** Some of the text cannot be seen or read, so that a missing block proves nothing. */
@@ -67,4 +71,6 @@ export interface VrrpInstance {
 
 export interface VrrpFacts {
   readonly vrrpHosts: VrrpHost;
+  /** The file that a buoy is told to run. */
+  readonly keepalivedRunners: Stated<string>;
 }

@@ -17,11 +17,13 @@ export interface Placed {
   readonly prefix: number;
 }
 
+type Stale = "links" | "addresses";
+
 const keyOf = ({ link, ip, prefix }: Placed): string => `${link} ${ip}/${prefix}`;
 
 export class VrrpHost {
   readonly counts: Counts = { sent: { vrrp: 0, arp: 0, ndp: 0 }, drops: new Map() };
-  readonly virtualLinks: VirtualLinks;
+  readonly virtualLinks = new VirtualLinks();
   readonly onError: (error: unknown) => void;
   links: readonly Link[] = [];
   addresses: readonly Address[] = [];
@@ -32,13 +34,25 @@ export class VrrpHost {
   readonly #senders = new Map<number, PacketSocket>();
   readonly #wanted = new Map<object, readonly Placed[]>();
   readonly #placed = new Map<string, Placed>();
+  readonly #stale = new Set<Stale>();
   #names: ReadonlySet<string | undefined> = new Set();
   #macs = new Set<Mac | undefined>();
 
   constructor(onChange: () => void, onError: (error: unknown) => void) {
     this.onError = onError;
-    this.virtualLinks = new VirtualLinks(this.#client, this.#netlink);
-    this.#watch = watchNetwork({ onChange: (change) => void (this.#absorb(change) && onChange()), onError });
+    // One look serves a burst of changes, as when many addresses go at once.
+    const look = (): void => {
+      if (this.#stale.has("links")) this.read();
+      else this.#readAddresses();
+      this.#stale.clear();
+      onChange();
+    };
+    const note = (change: Change): void => {
+      const stale = this.#outdates(change);
+      if (stale && this.#stale.size === 0) setImmediate(look);
+      if (stale) this.#stale.add(stale);
+    };
+    this.#watch = watchNetwork({ onChange: note, onError });
   }
 
   follow(instances: readonly Instance[]): void {
@@ -58,7 +72,7 @@ export class VrrpHost {
     const all = this.#netlink.links();
     this.#macs = new Set(all.map(({ mac }) => mac));
     this.links = all.filter(({ name }) => this.#names.has(name));
-    this.readAddresses();
+    this.#readAddresses();
     for (const [index, socket] of this.#senders) {
       if (this.links.some((link) => link.index === index)) continue;
       socket.close();
@@ -66,7 +80,7 @@ export class VrrpHost {
     }
   }
 
-  readAddresses(): void {
+  #readAddresses(): void {
     this.addresses = this.links.flatMap(({ index }) => this.#netlink.addresses(index));
   }
 
@@ -81,6 +95,10 @@ export class VrrpHost {
       this.#senders.get(link) ?? openPacketSocket({ link, etherType: 0, onFrame() {}, onError: this.onError });
     this.#senders.set(link, socket);
     return socket;
+  }
+
+  send(link: number, protocol: keyof Counts["sent"], frame: Buffer): void {
+    if (this.senderOn(link).send(frame)) this.counts.sent[protocol]++;
   }
 
   /** What `owner` had before stays until `sweep`, so that an address can change hands with no gap. */
@@ -138,18 +156,13 @@ export class VrrpHost {
   }
 
   /** Pods come and go all day, so only a change to a link of ours costs a look at all of them. */
-  #absorb(change: Change): boolean {
-    if (change.kind === "route") return false;
-    const isKnown = change.kind === "overflow" || this.links.some(({ index }) => index === change.link);
-    if (change.kind === "address") {
-      const isOursOrAService = this.vips.has(change.ip) ? !change.removed : change.fenced;
-      if (!isKnown || isOursOrAService) return false;
-      this.readAddresses();
-      return true;
-    }
-    if (change.kind === "link" && !isKnown && !this.#names.has(this.#netlink.link(change.link)?.name ?? ""))
-      return false;
-    this.read();
-    return true;
+  #outdates(change: Change): Stale | undefined {
+    if (change.kind === "route") return undefined;
+    if (change.kind === "overflow") return "links";
+    const isKnown = this.links.some(({ index }) => index === change.link);
+    if (change.kind !== "address")
+      return isKnown || this.#names.has(this.#netlink.link(change.link)?.name ?? "") ? "links" : undefined;
+    const isOursOrAService = this.vips.has(change.ip) ? !change.removed : change.fenced;
+    return isKnown && !isOursOrAService ? "addresses" : undefined;
   }
 }

@@ -1,27 +1,24 @@
 // One instance's sockets and addresses: it turns packets into events, and carries out actions.
-import { familyOf, ipToBytes, type Mac } from "../../base/address.ts";
+import { type Ip, ipToBytes, type Mac } from "../../base/address.ts";
 import { messageOf } from "../../base/errors.ts";
-import { openPacketSocket, type PacketSocket } from "../../linux/packet-socket.ts";
 import { openVrrpSocket, type VrrpSocket } from "../../linux/vrrp-socket.ts";
 import { type Arrival, admit } from "../../plan/vrrp/admit.ts";
-import type { Instance } from "../../plan/vrrp/config.ts";
-import { hasNeighbours, ownOn, type Site, type Spot, siteOf, type Trouble } from "../../plan/vrrp/site.ts";
+import { addressesOf, type Instance } from "../../plan/vrrp/config.ts";
+import { type Site, siteOf, type Trouble } from "../../plan/vrrp/site.ts";
 import type { Action, Heard } from "../../plan/vrrp/types.ts";
-import { ETHERTYPE_ARP, ETHERTYPE_IPV6, encodeEthernet } from "../../proto/ethernet.ts";
+import { ETHERTYPE_IPV6, encodeEthernet } from "../../proto/ethernet.ts";
 import { encodeIp } from "../../proto/ip.ts";
-import { announceFrame, probeFrame, readNeighbourFrame } from "../../proto/neighbour.ts";
 import { AUTH, encodeAdvert, groupMac, IPPROTO_VRRP, virtualMac } from "../../proto/vrrp.ts";
 import type { Placed, VrrpHost } from "./host.ts";
 import type { Setup } from "./messages.ts";
+import { Neighbours, type Sighting, secondAnswer } from "./neighbours.ts";
 
 const ETHERTYPE_IPV4 = 0x0800;
 const NETWORK_CONTROL = 0xc0;
 const RETRY_MS = 5000;
 const WARN_FOR_MS = 5000;
-const MOST_REMEMBERED = 64;
 
-export type PortEvent =
-  { readonly kind: "advert"; readonly heard: Heard } | { readonly kind: "answer" | "announcement"; readonly mac: Mac };
+export type PortEvent = { readonly kind: "advert"; readonly heard: Heard } | Sighting;
 
 export class Port {
   instance: Instance;
@@ -30,28 +27,29 @@ export class Port {
   trouble: Trouble | undefined;
   onEvent: (event: PortEvent) => void = () => {};
   readonly #host: VrrpHost;
-  readonly #setup: Setup;
+  readonly #neighbours: Neighbours;
   readonly #warnings = new Map<string, Trouble & { readonly until: number }>();
-  /** Bytes that are made once, since a takeover must not wait for them. */
-  readonly #made = new Map<string, readonly Buffer[]>();
-  readonly #announcers = new Set<Mac>();
-  #sockets: { readonly key: string; readonly vrrp: VrrpSocket; witness?: PacketSocket } | undefined;
+  /** One for each target, by priority. */
+  readonly #adverts = new Map<number, readonly Buffer[]>();
+  readonly #unshared = new Set<Ip>();
+  #vrrp: { readonly key: string; readonly socket: VrrpSocket } | undefined;
   #placed: readonly Placed[] = [];
   #macvlan: { readonly index: number; isUp: boolean } | undefined;
   #isHolding = false;
-  #hasSeenVirtualMac = false;
   #refusal: (Trouble & { readonly until: number }) | undefined;
 
   constructor(instance: Instance, host: VrrpHost, setup: Setup) {
     this.instance = instance;
     this.#host = host;
-    this.#setup = setup;
+    this.#neighbours = new Neighbours(this, host, setup);
   }
 
-  /** The MAC with which we answer for the witnessed address. */
   get mac(): Mac | undefined {
-    const spot = this.site?.witnessed[0];
-    return spot && this.#setup.hasWitness ? this.#macOf(spot) : undefined;
+    return this.#neighbours.mac;
+  }
+
+  get isHolding(): boolean {
+    return this.#isHolding;
   }
 
   get isRefused(): boolean {
@@ -71,9 +69,9 @@ export class Port {
   /** Fits the sockets to the host and the settings as they now are. */
   review(): void {
     if (this.#refusal && this.#refusal.until <= performance.now()) this.#refusal = undefined;
-    const found = this.#refusal ?? siteOf(this.instance, this.#host, this.#host.vips);
+    const found = this.#refusal ?? siteOf(this.instance, this.#host, this.#host.vips, this.#unshared);
     [this.site, this.trouble] = "id" in found ? [undefined, found] : [found, undefined];
-    this.#made.clear();
+    this.#adverts.clear();
     const { site } = this;
     if (site) this.#attempt(() => this.#open(site));
   }
@@ -84,9 +82,9 @@ export class Port {
       this.#host.withdraw(this);
     } else if (action.kind === "fence") this.#attempt(() => this.#fence());
     else if (action.kind === "advert") this.#advertise(action.priority);
-    else if (action.kind === "announce") for (let round = 0; round < action.count; round++) this.#announce();
-    else if (action.kind === "refer") this.#refer(action.mac);
-    else if (action.kind === "probe") this.#probe(0, action.to);
+    else if (action.kind === "announce") for (let round = 0; round < action.count; round++) this.#neighbours.announce();
+    else if (action.kind === "refer") this.#neighbours.refer(action.mac);
+    else if (action.kind === "probe") this.#neighbours.probe(action.to);
   }
 
   /** Taking a link down is slow, so it comes after the packets of a step. */
@@ -97,15 +95,29 @@ export class Port {
     macvlan.isUp = false;
   }
 
+  /** A master's advert comes before its announcement, and must be read first. */
+  onSighting(sighting: Sighting): void {
+    this.#vrrp?.socket.drain();
+    this.onEvent(sighting);
+  }
+
+  onStray(mac: Mac, ip: Ip): void {
+    this.#warn(secondAnswer(mac, ip));
+  }
+
   drain(): void {
-    this.#sockets?.vrrp.drain();
-    this.#sockets?.witness?.drain();
+    this.#vrrp?.socket.drain();
+    this.#neighbours.drain();
   }
 
   close(): void {
-    this.#sockets?.vrrp.close();
-    this.#sockets?.witness?.close();
-    this.#sockets = undefined;
+    this.#closeVrrp();
+    this.#neighbours.close();
+  }
+
+  #closeVrrp(): void {
+    this.#vrrp?.socket.close();
+    this.#vrrp = undefined;
   }
 
   /** What the kernel refuses faults this instance for a while, and no other. */
@@ -119,9 +131,11 @@ export class Port {
     }
   }
 
-  #open({ link, source, spots, witnessed: [asked, second] }: Site): void {
+  #open(site: Site): void {
+    const { link, source, spots } = site;
     const { id, family, group, peers, unicastTtl, virtualLink } = this.instance;
     const { onError, virtualLinks, links } = this.#host;
+    this.#warnings.delete("accept-ra");
     if (virtualLink) {
       const index = virtualLinks.ensure(
         { name: virtualLink.name, parent: link.index, mac: virtualMac(family, id), family },
@@ -132,7 +146,7 @@ export class Port {
         const fix = "Set net.ipv6.conf.default.accept_ra to 0, or let buoy write to /proc/sys.";
         this.#warn(
           { id: "accept-ra", message: `${virtualLink.name} would take IPv6 addresses from routers`, fix },
-          60_000,
+          Number.POSITIVE_INFINITY,
         );
       }
     } else this.#macvlan = undefined;
@@ -141,36 +155,13 @@ export class Port {
       prefix,
       link: (isVirtual ? this.#macvlan?.index : undefined) ?? link.index,
     }));
-    for (const spot of spots) if (hasNeighbours(spot.link)) this.#host.senderOn(spot.link.index);
-    this.#announcements();
+    this.#neighbours.open(site);
     const joined = peers.length > 0 ? undefined : group;
-    const key = [
-      link.index,
-      link.name,
-      id,
-      source,
-      joined,
-      unicastTtl,
-      asked?.link.index,
-      asked?.ip,
-      second?.ip,
-    ].join();
-    if (key === this.#sockets?.key) return;
-    this.close();
+    const key = [link.index, link.name, id, source, joined, unicastTtl].join();
+    if (key === this.#vrrp?.key) return;
+    this.#closeVrrp();
     const onAdvert = (arrival: Arrival): void => this.#heard(arrival);
-    const vrrp = openVrrpSocket({ link, id, source, group: joined, unicastTtl, onAdvert, onError });
-    // The key is set last, so that a failure here is tried again.
-    this.#sockets = { key: "", vrrp };
-    if (asked && this.#setup.hasWitness) {
-      this.#sockets.witness = openPacketSocket({
-        link: asked.link.index,
-        etherType: family === 4 ? ETHERTYPE_ARP : ETHERTYPE_IPV6,
-        accept: family === 4 ? { arpFor: [asked.ip] } : "neighbour-advertisements",
-        onFrame: (frame) => this.#sighted(frame),
-        onError,
-      });
-    }
-    this.#sockets = { ...this.#sockets, key };
+    this.#vrrp = { key, socket: openVrrpSocket({ link, id, source, group: joined, unicastTtl, onAdvert, onError }) };
   }
 
   #fence(): void {
@@ -184,16 +175,6 @@ export class Port {
     this.#host.put(this, this.#placed, this.instance.fenceSeconds);
   }
 
-  #macOf({ link, isVirtual }: Spot): Mac | undefined {
-    return isVirtual ? virtualMac(this.instance.family, this.instance.id) : link.mac;
-  }
-
-  #once(key: string, make: () => readonly Buffer[]): readonly Buffer[] {
-    const bytes = this.#made.get(key) ?? make();
-    if (this.#made.size < MOST_REMEMBERED) this.#made.set(key, bytes);
-    return bytes;
-  }
-
   #advertise(priority: number): void {
     const { instance } = this;
     const { family, id, version, intervalMs, password, checksum, group, virtualLink } = instance;
@@ -202,19 +183,13 @@ export class Port {
     if (!this.site || !source) return;
     const peers = instance.peers.map(({ ip }) => ip).filter((ip) => ip !== source);
     const targets = instance.peers.length > 0 ? peers : [group];
-    const adverts = this.#once(`advert ${priority}`, () => {
-      const addresses = instance.addresses.map(({ ip }) => ip);
-      const advert = {
-        version,
-        id,
-        priority,
-        intervalMs,
-        addresses,
-        password,
-        authType: password ? AUTH.password : AUTH.none,
-      };
+    const encode = (): Buffer[] => {
+      const [addresses, authType] = [instance.addresses.map(({ ip }) => ip), password ? AUTH.password : AUTH.none];
+      const advert = { version, id, priority, intervalMs, addresses, password, authType };
       return targets.map((destination) => encodeAdvert(advert, { source, destination }, checksum));
-    });
+    };
+    const adverts = this.#adverts.get(priority) ?? encode();
+    this.#adverts.set(priority, adverts);
     for (const [at, payload] of adverts.entries()) {
       const to = targets[at] ?? group;
       // While another host holds the addresses, a frame from the virtual MAC would draw its traffic to us.
@@ -227,10 +202,10 @@ export class Port {
           type,
           payload: encodeIp(packet, 255, NETWORK_CONTROL),
         };
-        this.#send(this.site.link.index, "vrrp", encodeEthernet(frame));
+        this.#host.send(this.site.link.index, "vrrp", encodeEthernet(frame));
         continue;
       }
-      const failure = this.#sockets?.vrrp.send(payload, to);
+      const failure = this.#vrrp?.socket.send(payload, to);
       if (failure === undefined) this.#host.counts.sent.vrrp++;
       else {
         const fix = "Let IP protocol 112 out through this host's firewall, and check the route to that peer.";
@@ -239,84 +214,24 @@ export class Port {
     }
   }
 
-  get #announced(): Spot[] {
-    return this.site?.spots.filter(({ link }) => hasNeighbours(link)) ?? [];
-  }
-
-  #announcements(): readonly Buffer[] {
-    return this.#once("announce", () =>
-      this.#announced.map((spot) => announceFrame(this.#macOf(spot) as Mac, spot.ip, "request")),
-    );
-  }
-
-  #announce(): void {
-    const frames = this.#announcements();
-    for (const [at, spot] of this.#announced.entries()) this.#sendAbout(spot, frames[at]);
-  }
-
-  /** The frame comes from our own MAC, or the switch would look for the other host on our port. */
-  #refer(mac: Mac): void {
-    const link = this.site?.witnessed[0]?.link;
-    for (const spot of this.#announced.filter((each) => each.link === link)) {
-      const frame = announceFrame(mac, spot.ip, "request");
-      frame.write(spot.link.mac?.replaceAll(":", "") ?? "", 6, "hex");
-      this.#sendAbout(spot, frame);
-    }
-  }
-
-  #probe(which: 0 | 1, to: Mac | undefined): void {
-    const spot = this.site?.witnessed[which];
-    const mac = spot?.link.mac;
-    if (!spot || !mac) return;
-    const [frame] = this.#once(`probe ${which} ${to}`, () => {
-      const linkLocal = ownOn(this.#host, spot.link, this.#host.vips).find(({ ip }) => ip.startsWith("fe80:"));
-      return [probeFrame({ mac, ipv4: undefined, ipv6: linkLocal?.ip }, spot.ip, to)];
-    });
-    this.#sendAbout(spot, frame);
-  }
-
-  #sendAbout({ link, ip }: Spot, frame: Buffer | undefined): void {
-    if (frame) this.#send(link.index, familyOf(ip) === 4 ? "arp" : "ndp", frame);
-  }
-
-  #send(link: number, protocol: "vrrp" | "arp" | "ndp", frame: Buffer): void {
-    if (this.#host.senderOn(link).send(frame)) this.#host.counts.sent[protocol]++;
-  }
-
   #warn(trouble: Trouble, forMs: number = Math.max(WARN_FOR_MS, 3 * this.instance.intervalMs)): void {
     this.#warnings.set(trouble.id, { ...trouble, until: performance.now() + forMs });
   }
 
+  /** keepalived up to 2.3.2 ignores a master whose list differs, so only the witness keeps the two apart. */
+  #narrow(listed: readonly Ip[]): void {
+    const before = this.#unshared.size;
+    for (const { ip } of addressesOf(this.instance)) if (!listed.includes(ip)) this.#unshared.add(ip);
+    if (this.#unshared.size > before) this.review();
+  }
+
   #heard(arrival: Arrival): void {
     if (arrival.source === this.site?.source) return;
-    const { heard, doubt } = admit(this.instance, arrival);
+    const { heard, doubt, listed } = admit(this.instance, arrival);
+    if (listed) this.#narrow(listed);
     const { drops } = this.#host.counts;
     if (doubt) this.#warn({ id: doubt.id, message: `adverts from ${arrival.source} ${doubt.what}`, fix: doubt.fix });
     if (heard) this.onEvent({ kind: "advert", heard });
     else drops.set(doubt.id, (drops.get(doubt.id) ?? 0) + 1);
-  }
-
-  #sighted(frame: Buffer): void {
-    const read = readNeighbourFrame(frame);
-    const [asked, second] = this.site?.witnessed ?? [];
-    if (!read.ok || !asked) return;
-    const { kind, address, mac } = read.packet;
-    if (kind === "other" || (address !== asked.ip && address !== second?.ip) || !this.#counts(mac, kind)) return;
-    // A master's advert comes before its announcement, and must be read first.
-    this.#sockets?.vrrp.drain();
-    if (kind === "announcement") {
-      if (address === asked.ip) this.onEvent({ kind, mac });
-    } else if (second && address === asked.ip) this.#probe(1, mac === this.mac && this.#isHolding ? undefined : mac);
-    else this.onEvent({ kind, mac });
-  }
-
-  /** FRR's backups keep the addresses on a macvlan that is down, and Linux answers for those with the real MAC. */
-  #counts(mac: Mac, kind: "answer" | "announcement"): boolean {
-    const isVirtual = mac === virtualMac(this.instance.family, this.instance.id);
-    this.#hasSeenVirtualMac ||= isVirtual;
-    if (isVirtual) return true;
-    if (this.#host.hasMac(mac) || this.#setup.arpProxies.includes(mac)) return false;
-    if (kind === "announcement" && this.#announcers.size < MOST_REMEMBERED) this.#announcers.add(mac);
-    return this.#announcers.has(mac) || !(this.instance.virtualLink || this.#hasSeenVirtualMac);
   }
 }

@@ -8,6 +8,7 @@ import type { Event, Member, State, Step } from "../../plan/vrrp/types.ts";
 import { isLasting } from "../../plan/vrrp/witness.ts";
 import type { VrrpHost } from "./host.ts";
 import type { InstanceView, Verdicts } from "./messages.ts";
+import { secondAnswer } from "./neighbours.ts";
 import type { Port } from "./port.ts";
 
 export interface TeamTools {
@@ -95,10 +96,7 @@ export class Team {
     return members.map(({ instance, footing, master, witness, intruder }, at) => {
       const [own, other] = [this.#faults[at], this.#faults[culprit]];
       const warnings = this.ports[at]?.warnings ?? [];
-      if (intruder) {
-        const fix = "Take the address off that host. If it only answers on behalf of others, name it with --arp-proxy.";
-        warnings.push({ id: "second-answer", message: `${intruder} answers for the address too`, fix });
-      }
+      if (intruder && !warnings.some(({ id }) => id === "second-answer")) warnings.push(secondAnswer(intruder));
       return {
         name: instance.name,
         role,

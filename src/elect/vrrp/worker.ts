@@ -15,7 +15,8 @@ const setup: Setup = workerData;
 const tell = (message: FromVrrp): void => main.postMessage(message);
 let teams: readonly Team[] = [];
 let verdicts: Verdicts = { scripts: new Map(), isReluctant: false, isEarly: true };
-let [generation, missed, told, isConfiguring] = [0, 0, "", false];
+let [generation, missed, told] = [0, 0, ""];
+let isReportDue = false;
 
 function review(): void {
   for (const team of teams) team.review();
@@ -23,7 +24,7 @@ function review(): void {
 }
 
 function report(): void {
-  if (isConfiguring) return;
+  isReportDue = false;
   const views = teams.flatMap((team) => team.views());
   const text = JSON.stringify([generation, views]);
   if (text !== told) tell({ kind: "views", generation, views });
@@ -37,7 +38,11 @@ const tools: TeamTools = {
   host,
   verdicts: () => verdicts,
   isAbandoned: () => missed >= MOST_MISSED_PULSES,
-  onChange: report,
+  // A report is of all instances, so those that move together share one, after their packets.
+  onChange: () => {
+    if (!isReportDue) setImmediate(report);
+    isReportDue = true;
+  },
 };
 
 /** An instance is the same if it has the same name or, failing that, the same place on the wire. */
@@ -58,7 +63,6 @@ function configure(groups: readonly Group[]): void {
     port.instance = instance;
     return port;
   };
-  isConfiguring = true;
   generation++;
   host.follow(instances);
   teams = groups.map((group) => new Team(group.instances.map(portFor), tools));
@@ -73,7 +77,6 @@ function configure(groups: readonly Group[]): void {
   }
   host.sweep();
   host.virtualLinks.keepOnly(instances.flatMap(({ virtualLink }) => virtualLink?.name ?? []));
-  isConfiguring = false;
   report();
 }
 
@@ -85,7 +88,10 @@ function setMissed(count: number): void {
 
 const housekeeping = setInterval(() => {
   setMissed(missed + 1);
-  if (teams.some(({ ports }) => ports.some((port) => port.isRefused))) review();
+  if (teams.some(({ ports }) => ports.some((port) => port.isRefused))) {
+    host.read();
+    review();
+  }
   report();
   tell({ kind: "counts", counts: host.counts });
 }, PULSE_EVERY_MS);
@@ -94,6 +100,7 @@ main.on("message", (message: ToVrrp) => {
   if (message.kind === "pulse") return setMissed(0);
   if (message.kind === "stop") {
     for (const team of teams) team.stop();
+    report();
     clearInterval(housekeeping);
     for (const port of teams.flatMap(({ ports }) => ports)) port.close();
     host.close();

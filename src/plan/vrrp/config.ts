@@ -67,6 +67,7 @@ export interface Instance {
   readonly trackers: readonly Tracker[];
   readonly cadence: Cadence;
   readonly answersLower: boolean;
+  /** With one last advert, as it yields. */
   readonly answersHigher: boolean;
   readonly fenceSeconds: number;
 }
@@ -77,10 +78,11 @@ export interface Group {
   readonly instances: readonly Instance[];
 }
 
-export const KEEPALIVED_CADENCE: Cadence = {
+/** keepalived's, but for the refresh: a second master that died unheard may have left the neighbours with its MAC. */
+export const USUAL_CADENCE: Cadence = {
   repeat: 5,
   againMs: 5000,
-  refreshMs: 0,
+  refreshMs: 10_000,
   refreshRepeat: 1,
   lowerRepeat: 5,
   lowerAgainMs: 5000,

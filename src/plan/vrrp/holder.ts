@@ -49,7 +49,9 @@ export function release(turn: Turn, member: Member): void {
 
 export function announceOverLower(turn: Turn, member: Member): void {
   const { lowerRepeat, lowerAgainMs } = member.instance.cadence;
-  if (turn.now - member.announcedAt >= BURST_EVERY_MS) burst(turn, member, lowerRepeat, lowerAgainMs);
+  const allowedAt = member.announcedAt + BURST_EVERY_MS;
+  if (turn.now >= allowedAt) burst(turn, member, lowerRepeat, lowerAgainMs);
+  else if (lowerRepeat > 0) member.refreshAt = Math.min(member.refreshAt, allowedAt);
 }
 
 export function holderWakeAt({ announceAgain, refreshAt, rival, lookAt }: Member): number {

@@ -212,8 +212,10 @@ function hear(turn: Turn, member: Member, heard: Heard): void {
   const { answersLower, answersHigher } = member.instance;
   const rank = rankOf(state, member);
   if (heard.priority > rank || (heard.priority === rank && isAbove(heard.source, member.footing.source))) {
-    if (answersHigher && rank > 0) advertise(turn, member);
+    const hasHeld = state.role === "master";
     become(turn, "backup", state.isReluctant ? "handed-over" : "outranked");
+    // After a split the neighbours may know only us. A last advert makes the winner announce.
+    if (answersHigher && hasHeld) for (const each of state.members) advertise(turn, each);
     member.master = heard;
     arm(turn, member, downMs(state, member));
     return;
@@ -222,7 +224,7 @@ function hear(turn: Turn, member: Member, heard: Heard): void {
   if (state.role !== "master") return;
   // Each answer puts off the next advert, with which the fence would have been extended.
   extendFence(turn, member);
-  if (heard.priority > 0) announceOverLower(turn, member);
+  announceOverLower(turn, member);
 }
 
 function hearAsBackup(turn: Turn, member: Member, heard: Heard): void {

@@ -47,7 +47,13 @@ function linkNamed(name: string, { links }: Host, mustBeUp: boolean): Link | Tro
   return { id: "no-carrier", message: `${name} is down or has no carrier`, fix: "Check the link and its cable." };
 }
 
-export function siteOf(instance: Instance, host: Host, vips: ReadonlySet<Ip>): Site | Trouble {
+/** `unshared` are addresses that some master lacks, and that therefore cannot show whether it is still there. */
+export function siteOf(
+  instance: Instance,
+  host: Host,
+  vips: ReadonlySet<Ip>,
+  unshared: ReadonlySet<Ip>,
+): Site | Trouble {
   const link = linkNamed(instance.link, host, instance.tracksOwnLink);
   if ("id" in link) return link;
   const own = ownOn(host, link, vips).filter(({ ip }) => familyOf(ip) === instance.family);
@@ -69,6 +75,8 @@ export function siteOf(instance: Instance, host: Host, vips: ReadonlySet<Ip>): S
     spots.push({ ip, prefix: isCovered ? hostPrefix(ip) : prefix, link: on, isVirtual });
   }
   const askable = spots.filter((spot) => hasNeighbours(spot.link) && familyOf(spot.ip) === instance.family);
-  const witnessed = askable.filter((spot) => spot.link === askable[0]?.link).slice(0, 2);
+  const shared = askable.filter(({ ip }) => !unshared.has(ip));
+  const asked = shared.length > 0 ? shared : askable;
+  const witnessed = asked.filter((spot) => spot.link === asked[0]?.link).slice(0, 2);
   return { link, source, spots, witnessed };
 }

@@ -19,6 +19,7 @@ export interface Scene extends Network {
   readonly current: readonly Instance[];
   /** Names a keepalived or kube-vip process. */
   readonly running: string | undefined;
+  readonly awaitsLinks: boolean;
 }
 
 /** Throws a UsageError if it cannot, or if one of its addresses is here and may be someone else's. */
@@ -31,8 +32,10 @@ export function surveyInstance(instance: Instance, scene: Scene): Remains {
     const names = links.slice(0, 12).map((each) => each.name);
     throw new UsageError(`this host has no link named ${name}`, { fix: `Its links include: ${names.join(", ")}.` });
   };
+  const isAwaited = (name: string): boolean => scene.awaitsLinks && !links.some((each) => each.name === name);
+  if (isAwaited(instance.link)) return { leftovers: [] };
   const base = named(instance.link);
-  for (const { kind, name } of instance.trackers) if (kind === "link") named(name);
+  for (const { kind, name } of instance.trackers) if (kind === "link" && !isAwaited(name)) named(name);
   if (virtualLink && !hasNeighbours(base))
     throw new UsageError(`${base.name} is not Ethernet, and so can have no virtual MAC`, { fix: "Do without one." });
   const macvlan = links.find(({ name }) => name === virtualLink?.name);
@@ -45,6 +48,7 @@ export function surveyInstance(instance: Instance, scene: Scene): Remains {
   const vips = scene.instances.flatMap(addressesOf).map(({ ip }) => ip);
   const held = new Set(current.flatMap(addressesOf).map(({ ip }) => ip));
   const leftovers = addressesOf(instance).flatMap(({ ip, prefix, link: name = instance.link }) => {
+    if (isAwaited(name)) return [];
     const link = named(name);
     if (routes.some(({ gateway }) => gateway === ip) && !held.has(ip))
       throw new UsageError(`${ip} is this host's gateway`, {

@@ -5,8 +5,8 @@ import type { Mac } from "../../base/address.ts";
 export const PROBES = 3;
 const MOST_SUSPECTS = 4;
 /** A master that hears our advert lets go within milliseconds. One that does not is asked at a pace that can last. */
-const QUICK = { waitsMs: [2, 8, 32], gapMs: 4, left: PROBES, sweeps: 0 } as const;
-const SLOW = { waitMs: 250, gapMs: 20, left: 4, sweeps: 1 } as const;
+const QUICK = { waitsMs: [3, 32], gapMs: 4, left: PROBES, sweeps: 0 } as const;
+const SLOW = { waitMs: 250, gapMs: 20, left: PROBES, sweeps: 1 } as const;
 
 export interface Witness {
   /** When to send the next probe or, with none left, to conclude. */

@@ -6,10 +6,10 @@ import {
   addressesOf,
   describeAddresses,
   describeMember,
+  everyMemberOf,
   groupsOf,
   isUnicast,
   type Member,
-  membersOf,
   OWNER_PRIORITY,
 } from "./groups.ts";
 
@@ -29,7 +29,9 @@ function numeric(pick: (member: Member) => Setting<number> | undefined, key = (v
       return isStated(setting) ? { key: key(setting.value), at: setting.at } : undefined;
     },
     word(member, other) {
-      const [own, theirs] = [member, other].map((each) => `${pick(each)?.knob.name} ${pick(each)?.value}`);
+      const [own, theirs] = [member, other]
+        .map((each) => pick(each))
+        .map((setting) => setting && spell(setting, setting.value ?? ""));
       return [`${own}, against ${theirs}`, `Set ${theirs} on every node.`];
     },
   };
@@ -110,7 +112,7 @@ function* dissenters(group: readonly Member[], trait: Trait): Iterable<Fault> {
     yield {
       severity: trait.isCertain && !mayBeOneNode(member, usual.member) ? "error" : "warning",
       at,
-      message: `${member.name} has ${has} in ${describeMember(usual.member)}, so each drops the other's adverts and both become master.`,
+      message: `${member.name} has ${has} in ${describeMember(usual.member)}, so each drops the other's adverts and ${member.host.isBuoy || usual.member.host.isBuoy ? "they hold no election together" : "both become master"}.`,
       fix,
       related: [usual.at],
       about: addressesOf(member),
@@ -219,7 +221,7 @@ const routerIdShared: Check = {
   *find(model) {
     const hosts = new Map(model.all("vrrpHosts").map((host, index) => [host, index]));
     const heard = new Map<string, Member>();
-    for (const member of membersOf(model)) {
+    for (const member of everyMemberOf(model)) {
       const channels = channelsOf(member, hosts.get(member.host) ?? 0);
       const own = new Set(addressesOf(member));
       const rival = channels

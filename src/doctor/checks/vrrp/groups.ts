@@ -9,14 +9,19 @@ export interface Member extends VrrpInstance {
   readonly host: VrrpHost;
 }
 
-export const membersOf = view((model: Model): readonly Member[] =>
+export const everyMemberOf = view((model: Model): readonly Member[] =>
   model.all("vrrpHosts").flatMap((host) => host.instances.map((instance) => ({ ...instance, host }))),
+);
+
+/** Those that keepalived runs. */
+export const membersOf = view((model: Model): readonly Member[] =>
+  everyMemberOf(model).filter(({ host }) => !host.isBuoy),
 );
 
 /** The instances of several hosts that share an address, and so are meant to elect one holder. */
 export const groupsOf = view((model: Model): readonly (readonly [Member, ...Member[]])[] => {
   const byAddress = new Map<Ip, [Member, ...Member[]]>();
-  for (const member of membersOf(model)) {
+  for (const member of everyMemberOf(model)) {
     const addresses = addressesOf(member);
     const known = addresses.map((address) => byAddress.get(address)).find((group) => group !== undefined);
     if (known && known.at(-1)?.host !== member.host) known.push(member);

@@ -12,6 +12,7 @@ import { type BuoyStart, judgeBuoy } from "./buoy-inputs.ts";
 import { notePeerSecrets, noteSessions, routingOf, serviceRoutingOf, waysOf } from "./buoy-routing.ts";
 import { noteMeshedPools, noteServices, serviceNeeds, serviceRoleOf, servicesOf } from "./buoy-services.ts";
 import { BuoySettings } from "./buoy-settings.ts";
+import { noteVrrp, usesVrrp } from "./buoy-vrrp.ts";
 import { CAPABILITIES } from "./container.ts";
 import { leaseNeed, noteApiUser, routeTo, tunnelNeeds } from "./kube-vip/access.ts";
 import { addressOf } from "./kube-vip/addresses.ts";
@@ -106,7 +107,7 @@ function noteStart(start: BuoyStart, notes: Notes): void {
   const { launch } = start;
   const settings = new BuoySettings(start);
   const services = servicesOf(settings);
-  const byLease = electsByLease(settings, services !== undefined);
+  const byLease = !usesVrrp(settings) && electsByLease(settings, services !== undefined);
   const vips = vipsOf(settings, byLease, notes);
   const ways = waysOf(settings);
   const role = services && serviceRoleOf(settings, services, ways.services);
@@ -120,6 +121,7 @@ function noteStart(start: BuoyStart, notes: Notes): void {
   const onlyAllocates = services !== undefined && !role && vips.length === 0;
   if (launch.confinement && !onlyAllocates)
     notes.add("sandboxes", { ...launch.confinement, program: "buoy", needs: CAPABILITIES });
+  const vrrp = usesVrrp(settings) && !settings.isOn("dry-run") && noteVrrp(settings, vips, notes);
   if (settings.isOn("dry-run") || (vips.length === 0 && !services)) return;
 
   const hasVip = vips.length > 0;
@@ -143,7 +145,7 @@ function noteStart(start: BuoyStart, notes: Notes): void {
       followsTunnel: byLease,
       table: uses("table") ? routing?.table : undefined,
       vips,
-      election: elects ? election : undefined,
+      election: vrrp === false ? (elects ? election : undefined) : vrrp,
       link: settings.one("interface", "vip_interface"),
       services: role,
       placement: launch.placement,

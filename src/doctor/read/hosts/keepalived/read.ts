@@ -1,5 +1,6 @@
 import { EXPANSION_LIMITS } from "../../../../config/keepalived/expand.ts";
 import { meantBy, TOP, TOP_KEYWORDS } from "../../../../config/keepalived/keywords.ts";
+import { readKeepalived } from "../../../../config/keepalived/read.ts";
 import {
   type KeepalivedFile,
   MAX_NESTING,
@@ -7,7 +8,8 @@ import {
   type Statement,
   type SyntaxFault,
 } from "../../../../config/keepalived/syntax.ts";
-import { knob } from "../../../model/setting.ts";
+import { accept, type Finding, Report } from "../../../../config/report.ts";
+import { knob, type Place } from "../../../model/setting.ts";
 import type { VrrpScript } from "../../../model/vrrp.ts";
 import type { Text } from "../../../text/text.ts";
 import type { Notes } from "../../notes.ts";
@@ -79,6 +81,19 @@ function readScript(block: Block, tracked: ReadonlySet<string>): VrrpScript {
   return { name: block.name, at: block.at, command, isTracked: tracked.has(block.name) };
 }
 
+/** Asks the daemon's own reader. Its other findings rest on the host, or on values that a template may hide. */
+function refusedByBuoy(text: Text, id = ""): { at: Place; message: string; fix: string }[] {
+  const found: Finding[] = [];
+  const content = Buffer.from(text.content.replace(TEMPLATE_VALUE, "TEMPLATE"));
+  const files = { read: () => accept(content), list: () => [], isFile: () => false };
+  readKeepalived({ path: "keepalived.conf", id, env: {}, files }, new Report(), (each) => found.push(each));
+  return found.map(({ source, message, fix }) => ({
+    at: text.at((source.kind === "file" && source.line) || 1),
+    message: `${source.name}: ${message}`,
+    fix,
+  }));
+}
+
 function readHost(file: KeepalivedFile, id: string | undefined, text: Text, notes: Notes): void {
   const { statements, faults, includes } = file;
   noteSyntax(file, text, notes);
@@ -111,6 +126,7 @@ function readHost(file: KeepalivedFile, id: string | undefined, text: Text, note
   const tracked = new Set(instances.flatMap(({ trackers }) => trackers.map(({ name }) => name)));
   notes.add("vrrpHosts", {
     id,
+    refusedByBuoy: () => refusedByBuoy(text, id),
     instances,
     scripts: top.blocks("vrrp_script").map((block) => readScript(block, tracked)),
     isPartial:
