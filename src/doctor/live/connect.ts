@@ -4,6 +4,7 @@ import { type Greeting, greet, type ServingCertificate } from "../../kube/greeti
 import type { Access } from "../../kube/kubectl-config.ts";
 import type { Distribution } from "../model/nodes.ts";
 import { type Knob, knob, type Place } from "../model/setting.ts";
+import { noteIssued } from "../read/distributions/credentials.ts";
 import type { Notes } from "../read/notes.ts";
 import { type Cause, greetingCause, unverifiable } from "./api-failures.ts";
 import { API_CERTIFICATES, isFile } from "./host-files.ts";
@@ -87,12 +88,7 @@ function noteCertificate(certificate: ServingCertificate | undefined, notes: Not
     notes.skip(at, "A proxy answers with a certificate of its own.");
     return;
   }
-  const { names, notAfterMs } = certificate;
-  notes.add("certificates", {
-    names: { value: names, at, knob: namesKnob(certificate) },
-    isPartial: false,
-    issued: { secondsLeft: Math.floor((notAfterMs - Date.now()) / 1000), notAfter: new Date(notAfterMs).toISOString() },
-  });
+  noteIssued({ value: certificate.names, at, knob: namesKnob(certificate) }, certificate.notAfterMs, notes);
 }
 
 export function noteRelease(gitVersion: string | undefined, { greeting }: Way, notes: Notes): void {

@@ -1,5 +1,5 @@
 import { X509Certificate } from "node:crypto";
-import { canonicalHost } from "../../model/nodes.ts";
+import { type Certificate, canonicalHost } from "../../model/nodes.ts";
 import { knob } from "../../model/setting.ts";
 import type { Text } from "../../text/text.ts";
 import type { Notes } from "../notes.ts";
@@ -30,6 +30,16 @@ function parseCertificate(pem: string): X509Certificate | undefined {
   }
 }
 
+/** A real certificate of an API server's, from a file or from the server. */
+export function noteIssued(names: Certificate["names"], notAfterMs: number, notes: Notes): void {
+  if (Number.isNaN(notAfterMs)) {
+    notes.skip(names.at, "The certificate's expiry is not a date.");
+    return;
+  }
+  const issued = { secondsLeft: (notAfterMs - Date.now()) / 1000, notAfter: new Date(notAfterMs).toISOString() };
+  notes.add("certificates", { names, isPartial: false, issued });
+}
+
 function readPem(text: Text, notes: Notes): void {
   const start = text.content.indexOf("-----BEGIN CERTIFICATE-----");
   const at = text.at(text.content.slice(0, Math.max(start, 0)).split("\n").length);
@@ -45,12 +55,8 @@ function readPem(text: Text, notes: Notes): void {
     );
     return;
   }
-  const expiry = new Date(certificate.validTo);
-  notes.add("certificates", {
-    names: { value: names, at, knob: knob("certSANs", "{} to apiServer.certSANs (kubeadm) or tls-san (k3s, RKE2)") },
-    isPartial: false,
-    issued: { secondsLeft: (expiry.getTime() - Date.now()) / 1000, notAfter: expiry.toISOString() },
-  });
+  const how = knob("certSANs", "{} to apiServer.certSANs (kubeadm) or tls-san (k3s, RKE2)");
+  noteIssued({ value: names, at, knob: how }, Date.parse(certificate.validTo), notes);
 }
 
 /** PEM alone, or after the text that `openssl x509 -text` puts first. */

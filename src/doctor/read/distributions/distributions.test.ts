@@ -279,6 +279,10 @@ describe("certificates and endpoints", () => {
     expect(await on("2026-12-26", { "v.yaml": pod() })).toEqual(["error certificate-lacks-endpoint apiserver.crt:1"]);
     expect(await on("2027-12-20", {})).toEqual(["warning certificate-expires apiserver.crt:1"]);
     expect(await on("2028-01-01", {})).toEqual(["error certificate-expires apiserver.crt:1"]);
+
+    const inMonth99 = certificate.replace("DTI3MTIyNTA4", "DTI3OTkyNTA4");
+    const { notChecked } = await diagnoseFiles({ "apiserver.crt": inMonth99 });
+    expect(notChecked).toMatchObject([{ reason: "The certificate's expiry is not a date." }]);
   });
 });
 
