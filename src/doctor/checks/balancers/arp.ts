@@ -56,7 +56,7 @@ export const arpInspectionLimit: Check = {
       for (const address of known)
         if (!address.includes(":") && !poolsHolding(model, address).some(isRouted)) addresses.add(address);
     }
-    if (addresses.size < INSPECTION_LIMIT) return;
+    if (addresses.size <= INSPECTION_LIMIT) return;
     yield {
       severity: "info",
       at: answerer.at,

@@ -217,7 +217,7 @@ describe("rivals", () => {
     ],
     ["error ipvs-without-strict-arp", [ARP_SERVICES], [proxy("mode: ipvs")], [proxy('mode: ""')]],
     ["error ipvs-without-strict-arp", [pool(), proxy("mode: ipvs")], [l2()], [routes(), peer()]],
-    ["info arp-inspection-limit", [pool(), l2()], services(15), services(14)],
+    ["info arp-inspection-limit", [pool(), l2()], services(16), services(15)],
   ]);
 
   test("the fixes are in the user's terms", async () => {
