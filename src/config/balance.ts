@@ -1,10 +1,9 @@
 import type { Ip } from "../base/address.ts";
-import { type Merged, sourceOf } from "./merge.ts";
+import { isGiven, type Merged, sourceOf } from "./merge.ts";
 import type { Report } from "./report.ts";
-import type { Name } from "./schema.ts";
 import type { Check, Election } from "./settings.ts";
 
-const API_PORT = 6443;
+export const API_PORT = 6443;
 
 /** Clients connect to `front`, and the servers listen on `back`. */
 export interface PortPair {
@@ -24,8 +23,6 @@ export interface BalanceSettings {
   readonly check: Exclude<Check, { kind: "none" }>;
   readonly checkEveryMs: number;
 }
-
-const isGiven = ({ origins, refused }: Merged, name: Name): boolean => origins[name] !== undefined || refused.has(name);
 
 /** A refused value counts as yes, which draws no complaint about what would follow from no. */
 export function balancesVip(merged: Merged): boolean {

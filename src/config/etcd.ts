@@ -1,4 +1,4 @@
-import { type Merged, sourceOf } from "./merge.ts";
+import { isGiven, type Merged, sourceOf } from "./merge.ts";
 import type { Report } from "./report.ts";
 import { waysOf } from "./routing.ts";
 import type { Name } from "./schema.ts";
@@ -25,11 +25,11 @@ const FILES = ["etcd-ca-file", "etcd-cert-file", "etcd-key-file"] as const;
 
 /** `lease` is what the same settings would mean for a Lease. */
 export function resolveEtcd(merged: Merged, lease: KubernetesElection, report: Report): EtcdElection {
-  const { mode, values, origins, refused } = merged;
-  const isGiven = (name: Name): boolean => origins[name] !== undefined || refused.has(name);
-  const scheme = FILES.some(isGiven) ? "https://" : "http://";
+  const { mode, values, origins } = merged;
+  const hasFiles = FILES.some((name) => isGiven(merged, name));
+  const scheme = hasFiles ? "https://" : "http://";
   const endpoints = (values["etcd-endpoints"] ?? []).map((each) => (each.includes("://") ? each : `${scheme}${each}`));
-  if (!isGiven("etcd-endpoints")) {
+  if (!isGiven(merged, "etcd-endpoints")) {
     const fix = `Add ${mode === "manager" ? "--etcdEndpoints" : "--etcd-endpoints"} https://127.0.0.1:2379, or the like.`;
     report.error(sourceOf(merged, "election"), "the etcd election has no endpoint", fix);
   }
@@ -40,10 +40,10 @@ export function resolveEtcd(merged: Merged, lease: KubernetesElection, report: R
   if (onVip)
     report.error(source, `${onVip} is at the VIP, which it is to decide on`, "Give the members' own addresses.");
   const plain = endpoints.find((each) => each.startsWith("http:"));
-  if (plain && FILES.some(isGiven))
+  if (plain && hasFiles)
     report.warn(source, `${plain} is not https, so the certificates are not used for it`, "Write https.");
-  if (isGiven("etcd-cert-file") !== isGiven("etcd-key-file")) {
-    const given = isGiven("etcd-cert-file") ? "etcd-cert-file" : "etcd-key-file";
+  if (isGiven(merged, "etcd-cert-file") !== isGiven(merged, "etcd-key-file")) {
+    const given = isGiven(merged, "etcd-cert-file") ? "etcd-cert-file" : "etcd-key-file";
     report.error(sourceOf(merged, given), "a certificate and its key go together", "Give both, or neither.");
   }
   if (waysOf(merged).vip !== "link")

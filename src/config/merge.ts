@@ -38,6 +38,11 @@ export function merge(layers: readonly Layer[], mode: Mode, report: Report): Mer
   return { mode, values: values as Values, origins, refused };
 }
 
+/** Whether the user wrote it, be its value good or bad. */
+export function isGiven({ origins, refused }: Merged, name: Name): boolean {
+  return origins[name] !== undefined || refused.has(name);
+}
+
 export function sourceOf({ origins }: Merged, name: Name): Source {
   return origins[name]?.source ?? { kind: "default", name: `default of --${name}` };
 }

@@ -1,6 +1,6 @@
 import { contains, formatRange } from "../base/range.ts";
-import { balancesLocally, balancesVip } from "./balance.ts";
-import { type Merged, sourceOf } from "./merge.ts";
+import { API_PORT, balancesLocally, balancesVip } from "./balance.ts";
+import { isGiven, type Merged, sourceOf } from "./merge.ts";
 import type { Report } from "./report.ts";
 import type { Name } from "./schema.ts";
 import type { Election, Settings } from "./settings.ts";
@@ -16,10 +16,10 @@ const IDLE: readonly Name[] = [
 ];
 
 /** With servers and no credentials, --pool only says which prefixes go where the VIP goes. */
-export function poolFollowsVip({ mode, values, origins, refused }: Merged): boolean {
-  const isGiven = (name: Name): boolean => origins[name] !== undefined || refused.has(name);
-  const wantsApi = mode === "manager" || isGiven("kubeconfig") || isGiven("election");
-  return isGiven("servers") && isGiven("pool") && !(values.services ?? wantsApi);
+export function poolFollowsVip(merged: Merged): boolean {
+  const { mode, values } = merged;
+  const wantsApi = mode === "manager" || isGiven(merged, "kubeconfig") || isGiven(merged, "election");
+  return isGiven(merged, "servers") && isGiven(merged, "pool") && !(values.services ?? wantsApi);
 }
 
 export function resolveMesh(
@@ -33,7 +33,7 @@ export function resolveMesh(
   const balances = balancesVip(merged) || balancesLocally(merged);
   // They are the backends, and a mesh's servers only where the link is WireGuard's.
   if (servers && vip && balances && !poolFollowsVip(merged)) {
-    const checked = port ?? values["balance-port"]?.map(({ front, back }) => back ?? front)[0] ?? 6443;
+    const checked = port ?? values["balance-port"]?.map(({ front, back }) => back ?? front)[0] ?? API_PORT;
     return { mesh: undefined, meshOnTunnel: { servers, port: checked, pools: [], yields: mode === "manager" } };
   }
   if (servers === undefined || vip === undefined) {

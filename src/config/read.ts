@@ -34,12 +34,7 @@ export function readSettings(inputs: Inputs): Reading {
   const hasOwnWay = own.some((layer) => layer.announce ?? layer["bgp-peer"] ?? layer.servers);
   const kubeVip = inputs.mode === "manager" ? readKubeVip(inputs, { hasOwnWork, hasOwnWay }, report) : undefined;
   const merged = merge([...own, kubeVip?.layer ?? {}], inputs.mode, report);
-  const rest = withGateway(
-    resolve(merged, inputs.mode, kubeVip?.extras ?? NO_EXTRAS, report),
-    kubeVip?.gateway,
-    merged,
-    report,
-  );
+  const rest = withGateway(resolve(merged, kubeVip?.extras ?? NO_EXTRAS, report), kubeVip?.gateway, merged, report);
 
   const vips =
     merged.values.vip ?? (wantsServices(merged) || readsKeepalived(merged) || balancesLocally(merged) ? [] : undefined);

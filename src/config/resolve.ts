@@ -1,40 +1,26 @@
-import { resolveBalance } from "./balance.ts";
+import { API_PORT, resolveBalance } from "./balance.ts";
 import { resolveEtcd, warnOfIdleEtcd } from "./etcd.ts";
 import type { KubeVipExtras } from "./kube-vip/read.ts";
-import { type Merged, sourceOf } from "./merge.ts";
+import { isGiven, type Merged, sourceOf } from "./merge.ts";
 import { resolveMesh } from "./mesh.ts";
 import { describeSource, type Report } from "./report.ts";
 import { resolveRouting, waysOf } from "./routing.ts";
-import { type Mode, type Name, SETTINGS } from "./schema.ts";
+import { type Name, SETTINGS } from "./schema.ts";
 import { resolveServices, wantsServices } from "./services.ts";
 import type { Check, Election, KubernetesElection, Settings } from "./settings.ts";
 import { fitTimers, shortestDeadline, type Timers } from "./timers.ts";
 import { resolveVipSource } from "./vip-source.ts";
 import { impliesVrrp, resolveVrrp } from "./vrrp.ts";
 
-const API_PORT = 6443;
 const USE_KUBERNETES = "Use --election kubernetes, or remove this setting.";
 
 /** The rules between settings, and the defaults that depend on others. */
-export function resolve(
-  merged: Merged,
-  mode: Mode,
-  extras: KubeVipExtras,
-  report: Report,
-): Omit<Settings, "vips" | "nodeName"> {
-  const { values, origins, refused } = merged;
+export function resolve(merged: Merged, extras: KubeVipExtras, report: Report): Omit<Settings, "vips" | "nodeName"> {
+  const { mode, values, refused } = merged;
   // A refused election or kubeconfig counts as kubernetes, which draws no complaints about the other settings.
   const impliesKubernetes =
-    mode === "manager" ||
-    wantsServices(merged) ||
-    origins.kubeconfig ||
-    refused.has("kubeconfig") ||
-    refused.has("election");
-  const usual = impliesKubernetes
-    ? "kubernetes"
-    : origins["etcd-endpoints"] || refused.has("etcd-endpoints")
-      ? "etcd"
-      : "link";
+    mode === "manager" || wantsServices(merged) || isGiven(merged, "kubeconfig") || refused.has("election");
+  const usual = impliesKubernetes ? "kubernetes" : isGiven(merged, "etcd-endpoints") ? "etcd" : "link";
   const kind = values.election ?? (impliesVrrp(merged) ? "vrrp" : usual);
   if (kind !== "etcd") warnOfIdleEtcd(merged, report);
   const timers = kind === "kubernetes" || kind === "etcd" ? resolveTimers(merged, report) : undefined;
@@ -45,10 +31,10 @@ export function resolve(
     balance: resolveBalance(merged, { election: kind, port, check, kubeVipPort: extras.balancePort }, report),
     services: resolveServices(
       merged,
-      { mode, election: kind, way: waysOf(merged).services, writesStatus: extras.writesStatus },
+      { election: kind, way: waysOf(merged).services, writesStatus: extras.writesStatus },
       report,
     ),
-    routing: resolveRouting(merged, mode, extras.routing, report),
+    routing: resolveRouting(merged, extras.routing, report),
     ...resolveMesh(merged, { election: kind, port }, report),
     vipSource: resolveVipSource(merged, kind, report),
     interface: values.interface,

@@ -1,8 +1,8 @@
 import { familyOf, type Ip } from "../base/address.ts";
 import type { KubeVipRouting } from "./kube-vip/routing.ts";
-import { type Merged, sourceOf } from "./merge.ts";
+import { isGiven, type Merged, sourceOf } from "./merge.ts";
 import type { Report, Source } from "./report.ts";
-import { type Mode, SETTINGS } from "./schema.ts";
+import { SETTINGS } from "./schema.ts";
 import { wantsServices } from "./services.ts";
 import type { ConfiguredPeer, RoutingSettings, Way } from "./settings.ts";
 import type { PeerEntry } from "./values/bgp.ts";
@@ -12,16 +12,17 @@ const RETRY_SECONDS = 5;
 /** The kernel's `local` table, and the protocols of its own routes and of `ip route add`. */
 const RESERVED = { table: 255, protocols: [2, 3, 4] };
 
-export function waysOf({ values, refused }: Merged): { readonly vip: Way; readonly services: Way } {
+export function waysOf(merged: Merged): { readonly vip: Way; readonly services: Way } {
+  const { values } = merged;
   const forServices = values["service-announce"];
   // `--service-announce bgp` accounts for the peers, and leaves the VIP where it was.
-  const hasPeers = (values["bgp-peer"] !== undefined || refused.has("bgp-peer")) && forServices !== "bgp";
+  const hasPeers = isGiven(merged, "bgp-peer") && forServices !== "bgp";
   const vip = values.announce ?? (hasPeers ? "bgp" : "link");
   return { vip, services: forServices ?? vip };
 }
 
-export function resolveRouting(merged: Merged, mode: Mode, kubeVip: KubeVipRouting, report: Report): RoutingSettings {
-  const { values, origins, refused } = merged;
+export function resolveRouting(merged: Merged, kubeVip: KubeVipRouting, report: Report): RoutingSettings {
+  const { mode, values, origins, refused } = merged;
   const ways = waysOf(merged);
   const used = [values.vip && ways.vip, wantsServices(merged) && ways.services];
   const localAs = values["bgp-as"] ?? (mode === "manager" ? KUBE_VIP_AS : undefined);

@@ -1,7 +1,7 @@
-import { type Merged, sourceOf } from "./merge.ts";
+import { isGiven, type Merged, sourceOf } from "./merge.ts";
 import { poolFollowsVip } from "./mesh.ts";
 import type { Report } from "./report.ts";
-import { type Mode, SETTINGS } from "./schema.ts";
+import { SETTINGS } from "./schema.ts";
 import type { Election, ServiceSettings, Way } from "./settings.ts";
 
 export const PLACER_LEASE = "plndr-svcs-lock";
@@ -11,7 +11,7 @@ export const CLOUD_PROVIDER_LEASE = "kube-vip-cloud-controller";
 export function wantsServices(merged: Merged): boolean {
   const { values, refused } = merged;
   if (poolFollowsVip(merged)) return false;
-  return values.services ?? (values.pool !== undefined || refused.has("pool") || refused.has("services"));
+  return values.services ?? (isGiven(merged, "pool") || refused.has("services"));
 }
 
 /** A namespace that is not named is known only at run time, and may be the other's. */
@@ -22,10 +22,10 @@ function isVipLease({ namespace, name }: ServiceSettings["lease"], { values }: M
 
 export function resolveServices(
   merged: Merged,
-  { mode, election, way, writesStatus }: { mode: Mode; election: Election["kind"]; way: Way; writesStatus: boolean },
+  { election, way, writesStatus }: { election: Election["kind"]; way: Way; writesStatus: boolean },
   report: Report,
 ): ServiceSettings | undefined {
-  const { values, origins } = merged;
+  const { mode, values, origins } = merged;
   if (!wantsServices(merged)) {
     // kube-vip's manifests carry these whether or not they serve Services.
     for (const [name, { group }] of mode === "run" ? SETTINGS : [])

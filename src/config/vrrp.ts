@@ -1,5 +1,5 @@
 import { familyOf, type Ip } from "../base/address.ts";
-import { type Merged, sourceOf } from "./merge.ts";
+import { isGiven, type Merged, sourceOf } from "./merge.ts";
 import type { Report } from "./report.ts";
 import { waysOf } from "./routing.ts";
 import { type Name, SETTINGS } from "./schema.ts";
@@ -32,7 +32,6 @@ const LONGEST_V3_MS = 40_950;
 const IDLE: readonly Name[] = ["cluster-name", "preference", "dead-after", "key-file", "allow-unnumbered"];
 const WITH_FILE: readonly Name[] = ["keepalived-conf", "keepalived-id", "vrrp-witness"];
 
-const isGiven = ({ origins, refused }: Merged, name: Name): boolean => origins[name] !== undefined || refused.has(name);
 const given = (merged: Merged): Name[] =>
   SETTINGS.flatMap(([name, { group }]) => (group === "VRRP" && isGiven(merged, name) ? name : []));
 

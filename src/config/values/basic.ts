@@ -77,12 +77,7 @@ export function duration(min: string, max: string): ValueType<number> {
   };
 }
 
-/** `unbuilt` are words that buoy knows and cannot act on. */
-export function choice<const Word extends string>(
-  placeholder: string,
-  words: readonly Word[],
-  unbuilt: readonly string[] = [],
-): ValueType<Word> {
+export function choice<const Word extends string>(placeholder: string, words: readonly Word[]): ValueType<Word> {
   const range = words.join(", ");
   return {
     placeholder,
@@ -91,7 +86,6 @@ export function choice<const Word extends string>(
       const word = words.find((each) => each === text.toLowerCase());
       if (word !== undefined) return accept(word);
       const fix = `Use one of: ${range}.`;
-      if (unbuilt.includes(text.toLowerCase())) return notSupported(quote(text), fix);
       const meant = closest(text, words) ?? words.find((each) => text.toLowerCase().startsWith(each));
       return refuse(`${quote(text)} is not a choice`, `${didYouMean(meant, "")} ${fix}`.trim());
     },
