@@ -23,6 +23,8 @@ test.each<[Record<string, string>, string]>([
   [{ ...BASE, vip: "2001:db8::1", "vrrp-version": "2" }, "cannot carry IPv6"],
   [{ ...BASE, "vrrp-version": "3", "vrrp-password-file": "/p" }, "has no password"],
   [{ ...BASE, "vrrp-peer": BASE.vip }, "is the VIP"],
+  [{ ...BASE, servers: "192.0.2.1", port: "80", balance: "false" }, "a mesh has no election"],
+  [{ ...BASE, servers: "192.0.2.1", port: "80", "balance-check": "tcp" }, "a mesh has no election"],
   [{ ...BASE, vip: `${BASE.vip},2001:db8::1`, "vrrp-peer": "192.0.2.2" }, "no IPv6 peer"],
   [{ ...BASE, services: "true" }, "Services need the kubernetes election"],
   [{ ...BASE, announce: "table" }, "VRRP moves an address on the link"],

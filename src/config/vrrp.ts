@@ -1,4 +1,5 @@
 import { familyOf, type Ip } from "../base/address.ts";
+import { balancesLocally, balancesVip } from "./balance.ts";
 import { isGiven, type Merged, sourceOf } from "./merge.ts";
 import type { Report } from "./report.ts";
 import { waysOf } from "./routing.ts";
@@ -104,7 +105,7 @@ export function resolveVrrp(merged: Merged, election: string, report: Report): V
   say("error", ["strict"], "VRRP has no Lease", "Remove it.");
   if (waysOf(merged).vip !== "link")
     say("error", ["announce", "bgp-peer"], "VRRP moves an address on the link", "Remove one of the two.");
-  if (values.servers && !SETTINGS.some(([name]) => name.startsWith("balance") && isGiven(merged, name)))
+  if (values.servers && !balancesVip(merged) && !balancesLocally(merged))
     say("error", ["servers"], "a mesh has no election", "Remove one of the two.");
   const common = {
     kind: "vrrp",
