@@ -48,6 +48,8 @@ export function snapshotJson(snapshot: Snapshot): object {
 /** A host may run one daemon for each class of Service. */
 function joined(all: readonly ServicesStatus[]): Partial<ServicesStatus> {
   if (all.length < 2) return all[0] ?? {};
+  const upnp = all.flatMap((each) => each.upnp ?? []);
+  const features = all.flatMap((each) => each.features ?? []);
   return {
     placer: all[0]?.placer,
     services: [
@@ -59,5 +61,7 @@ function joined(all: readonly ServicesStatus[]): Partial<ServicesStatus> {
     members: all.flatMap(({ members }) => members),
     drained: [...new Set(all.flatMap(({ drained }) => drained))],
     warnings: all.flatMap(({ warnings }) => warnings),
+    ...(upnp.length > 0 && { upnp }),
+    ...(features.length > 0 && { features }),
   };
 }
