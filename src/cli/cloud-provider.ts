@@ -1,6 +1,7 @@
 // kube-vip's cloud provider is `buoy run` in the allocate role. This turns its flags and variables into that command.
 import type { Command } from "commander";
 import type { Environment } from "../config/inputs.ts";
+import { parseGoSeconds } from "../config/kube-vip/go.ts";
 import {
   accept,
   describeFinding,
@@ -32,14 +33,11 @@ const READ_SWITCHES = ["OutSideCluster", "leader-elect"];
 const IGNORED_SWITCHES = `allocate-node-cidrs allow-untagged-cloud authentication-skip-lookup configure-cloud-routes
   profiling use-service-account-credentials`.split(/\s+/);
 
-const GO_UNITS: Readonly<Record<string, number>> = { h: 3600, m: 60, s: 1, ms: 0.001 };
-
 /** Go's `1m30s`, rounded up to whole seconds. */
 function goSeconds(text: string): Parsed<number> {
-  if (!/^(\d{1,9}(\.\d{1,9})?(h|ms?|s)){1,4}$/.test(text))
-    return refuse(`${quote(text)} is not a duration`, "Write it with a unit, such as 15s.");
-  const parts = Array.from(text.matchAll(/([\d.]+)([a-z]+)/g), ([, n, unit = ""]) => Number(n) * (GO_UNITS[unit] ?? 0));
-  return accept(Math.ceil(parts.reduce((sum, part) => sum + part)));
+  const seconds = parseGoSeconds(text);
+  if (seconds === undefined) return refuse(`${quote(text)} is not a duration`, "Write it with a unit, such as 15s.");
+  return accept(Math.ceil(seconds));
 }
 
 /** Takes the provider's flags out, as Go reads them: only a switch goes without a value. */

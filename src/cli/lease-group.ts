@@ -1,5 +1,6 @@
 import { OperatorError } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
+import { SCHEMA } from "../config/schema.ts";
 import { PLACER_LEASE } from "../config/services.ts";
 import { readNotes, statusFromLease, withNotes } from "../elect/annotations.ts";
 import { ApiError, KubeClient } from "../kube/client.ts";
@@ -111,7 +112,7 @@ function untilFound<T>(find: () => Promise<T>): () => Promise<T> {
 /** Finds the groups whose Leases are named. With none named, either of the two usual ones will do. */
 export function apiFinder({ kubeconfig, leaseName, servicesLeaseName }: GroupOptions): () => Promise<Groups> {
   const client = new KubeClient({ credentials: new CredentialSource({ kubeconfig, env: process.env }), log: () => {} });
-  const findVip = untilFound(() => vipGroup(client, leaseName ?? "plndr-cp-lock"));
+  const findVip = untilFound(() => vipGroup(client, leaseName ?? SCHEMA["lease-name"].default));
   const findServices = untilFound(() => serviceGroup(client, servicesLeaseName ?? PLACER_LEASE));
   if (leaseName !== undefined || servicesLeaseName !== undefined) {
     return async () => ({

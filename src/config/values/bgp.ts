@@ -1,5 +1,6 @@
 import { familyOf, type Ip, parseIp, rangeOf } from "../../base/address.ts";
 import type { BfdProfile, BgpPeer, Community } from "../../proto/bgp/types.ts";
+import { AS_TRANS } from "../../proto/bgp/wire.ts";
 import { accept, type Parsed, quote, refuse } from "../report.ts";
 import { closest, didYouMean } from "../suggest.ts";
 import { boolean, choice, duration, integer, listOf, name, path, seconds, type ValueType } from "./basic.ts";
@@ -10,7 +11,6 @@ export const MAX_PEERS = 64;
 export const MAX_COMMUNITIES = 128;
 /** Linux's limit for a TCP MD5 key. */
 export const MAX_PASSWORD_BYTES = 80;
-const AS_TRANS = 23456;
 const MAX_32 = 2 ** 32 - 1;
 
 /** Plain, or in the dotted form of RFC 5396. */
