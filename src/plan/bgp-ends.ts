@@ -1,6 +1,6 @@
 // Which of this node's addresses a BGP session uses: as its source, its router ID and its next hops.
 import { createHash } from "node:crypto";
-import { type Family, familyOf, type Ip, inSubnet, ipFromBytes } from "../base/address.ts";
+import { type Family, familyOf, hostPrefix, type Ip, inSubnet, ipFromBytes } from "../base/address.ts";
 import type { Address } from "../base/network.ts";
 import type { NextHops } from "../proto/bgp/outbox.ts";
 import { acceptsAs } from "../proto/bgp/session.ts";
@@ -35,8 +35,7 @@ function bestOn(link: number, family: Family, scope: Address["scope"], own: Own)
   const usable = own.addresses.filter(
     (each) => each.link === link && each.scope === scope && familyOf(each.ip) === family && isUsable(each, own),
   );
-  const rank = (each: Address): number =>
-    Number(each.deprecated) * 2 + Number(each.prefix === (family === 4 ? 32 : 128));
+  const rank = (each: Address): number => Number(each.deprecated) * 2 + Number(each.prefix === hostPrefix(each.ip));
   return usable.sort((a, b) => rank(a) - rank(b))[0]?.ip;
 }
 

@@ -3,7 +3,7 @@ import { hostPrefix, type Ip } from "../base/address.ts";
 import { type Decoded, dropped } from "./decoded.ts";
 import { FieldReader, FieldWriter, reading } from "./fields.ts";
 import { encodeFrame, type Field, type Frame, FrameKind } from "./frame.ts";
-import type { Drain } from "./hello.ts";
+import { type Drain, readDrain, writeDrain } from "./hello.ts";
 
 /** `joining` is still learning who holds what; `leaving` waits for the others to take its addresses. */
 export const STAGES = ["out", "joining", "ready", "leaving"] as const;
@@ -146,7 +146,7 @@ function beaconFields({ card, intervalMs, graceMs, rollCall, address, asks, drai
     ...card.vips.map((vip) => field().ip(vip).as(Type.vip)),
     ...card.links.map(linkField),
     ...asks.map((node) => field().text(node).as(Type.ask)),
-    ...drains.map(({ node, drained, stamp }) => field().uint(stamp, 6).flags(drained).text(node).as(Type.drain)),
+    ...drains.map((drain) => writeDrain(drain).as(Type.drain)),
   ];
 }
 
@@ -187,7 +187,7 @@ function readBeacon(header: Header, all: Fields): Beacon | undefined {
       address: all(Type.address, (each) => each.ip())[0],
       rollCall: flag(0),
       asks: all(Type.ask, (each) => each.text()),
-      drains: all(Type.drain, (each) => ({ stamp: each.uint(6), drained: each.flags()(0), node: each.text() })),
+      drains: all(Type.drain, readDrain),
     };
   })[0];
 }

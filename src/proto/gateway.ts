@@ -7,6 +7,7 @@ import {
   encodeAttribute as attribute,
   decodeAttributes,
   encodeUint32,
+  inside,
   type NetlinkRequest,
   NLM_F_ACK,
   NLM_F_CREATE_NEW,
@@ -19,6 +20,7 @@ import { addLinkRequest, changeLinkRequest, LINK_HEADER_BYTES, setUpRequest } fr
 import { RTM_NEWROUTE } from "./rtnetlink-route.ts";
 import { encodeSocketAddress } from "./socket-address.ts";
 import { type AllowedIp, encodePeer, setRequest } from "./wireguard.ts";
+import { entryLines, peerLine } from "./wireguard-text.ts";
 
 /** "buoy". Unlike an alias, a group is set in the very request that makes the link. */
 const LINK_GROUP = 0x62756f79;
@@ -122,11 +124,8 @@ export function nudgeRequest(family: number, index: number, publicKey: string): 
 
 /** Seconds since 1970, or 0 for never. It wipes the message, which has the private key. */
 export function takeHandshake(body: Buffer): number {
-  const inside = (bytes: Buffer | undefined, headerBytes: number, type: number): Buffer | undefined => {
-    const parsed = bytes && decodeAttributes(bytes, headerBytes);
-    return parsed?.ok ? parsed.packet.get(type) : undefined;
-  };
-  const time = inside(inside(inside(body, 4, DEVICE.peers), 0, 0), 0, PEER.handshake);
+  const device = decodeAttributes(body, 4);
+  const time = device.ok ? inside(inside(device.packet, DEVICE.peers), 0)?.get(PEER.handshake) : undefined;
   const seconds = time?.length === 16 ? Number(time.readBigInt64LE()) : 0;
   body.fill(0);
   return seconds;
@@ -135,13 +134,12 @@ export function takeHandshake(body: Buffer): number {
 const hex = (key: string): string => Buffer.from(key, "base64").toString("hex");
 
 export function configureText({ privateKey, listenPort, peerPublicKey, endpoint, port, allowed }: Device): string {
-  const entries = allowed.map(({ ip, prefix }) => `allowed_ip=${ip}/${prefix}\n`).join("");
-  return `set=1\nprivate_key=${hex(privateKey)}\nlisten_port=${listenPort}\npublic_key=${hex(peerPublicKey)}\nendpoint=${hostPort(endpoint, port)}\n${entries}\n`;
+  return `set=1\nprivate_key=${hex(privateKey)}\nlisten_port=${listenPort}\n${peerLine(peerPublicKey)}endpoint=${hostPort(endpoint, port)}\n${entryLines(allowed)}\n`;
 }
 
 export function nudgeText(publicKey: string): string {
   const peer = (seconds: number): string =>
-    `public_key=${hex(publicKey)}\nupdate_only=true\npersistent_keepalive_interval=${seconds}\n`;
+    `${peerLine(publicKey)}update_only=true\npersistent_keepalive_interval=${seconds}\n`;
   return `set=1\n${peer(25)}${peer(0)}\n`;
 }
 

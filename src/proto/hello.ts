@@ -104,12 +104,21 @@ export function encodeHello(hello: Hello): Buffer {
     move && field().uint(move.claim, 6).text(move.to).as(Type.move),
     follows && encodeFollows(follows),
     ...hello.bystanders.map((mac) => field().mac(mac).as(Type.bystander)),
-    ...hello.drains.map(({ node, drained, stamp }) => field().uint(stamp, 6).flags(drained).text(node).as(Type.drain)),
+    ...hello.drains.map((drain) => writeDrain(drain).as(Type.drain)),
   ];
   return encodeFrame(
     FrameKind.hello,
     fields.filter((present) => present !== undefined),
   );
+}
+
+/** A beacon carries the same record. */
+export function writeDrain({ node, drained, stamp }: Drain): FieldWriter {
+  return new FieldWriter().uint(stamp, 6).flags(drained).text(node);
+}
+
+export function readDrain(f: FieldReader): Drain {
+  return { stamp: f.uint(6), drained: f.flags()(0), node: f.text() };
 }
 
 function encodeTenure(tenure: Tenure): Field {
@@ -165,7 +174,7 @@ export function decodeHello({ fields }: Frame): Decoded<Hello> {
       released: one(Type.released, (f) => ({ cause: f.text(), to: f.text() })),
       move: one(Type.move, (f) => ({ claim: f.uint(6), to: f.text() })),
       bystanders: all(Type.bystander, (f) => f.mac()).slice(0, MAX_BYSTANDERS),
-      drains: all(Type.drain, (f) => ({ stamp: f.uint(6), drained: f.flags()(0), node: f.text() })),
+      drains: all(Type.drain, readDrain),
     };
   });
 }

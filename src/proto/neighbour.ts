@@ -91,8 +91,7 @@ export function answerFrame(frame: Buffer, mac: Mac, isOurs: (address: Ip) => bo
     if (!arp.ok) return undefined;
     const { operation, senderIp, senderMac, targetIp } = arp.packet;
     // A gratuitous request asks nothing.
-    if (operation !== "request" || senderIp === targetIp || !isUnicastMac(senderMac) || !isOurs(targetIp))
-      return undefined;
+    if (operation !== "request" || senderIp === targetIp || !isOurs(targetIp)) return undefined;
     return arpFrame(senderMac, {
       operation: "reply",
       senderMac: mac,

@@ -1,8 +1,9 @@
 // VRRP adverts: version 2 (RFC 3768, with the password of RFC 2338) and version 3 (RFC 9568).
-import { type Family, familyOf, type Ip, ipFromBytes, ipToBytes, type Mac } from "../base/address.ts";
+import { type Family, familyOf, type Ip, ipFromBytes, ipToBytes, type Mac, macFromBytes } from "../base/address.ts";
 import { remembering } from "../base/remember.ts";
 import { type Decoded, decoded, dropped } from "./decoded.ts";
 import { payloadChecksum, plainChecksum } from "./ip.ts";
+import { multicastMac } from "./ndp.ts";
 
 export const IPPROTO_VRRP = 112;
 export const VRRP_GROUP = { 4: "224.0.0.18" as Ip, 6: "ff02::12" as Ip } as const;
@@ -100,10 +101,7 @@ export function decodeAdvert(
 
 /** RFC 1112 §6.4 and RFC 2464 §7. */
 export function groupMac(group: Ip): Mac {
+  if (familyOf(group) === 6) return multicastMac(group);
   const bytes = bytesOf(group);
-  const mac =
-    bytes.length === 4
-      ? Buffer.of(1, 0, 0x5e, bytes.readUInt8(1) & 0x7f, ...bytes.subarray(2))
-      : Buffer.of(0x33, 0x33, ...bytes.subarray(12));
-  return mac.toString("hex").replace(/..(?!$)/g, "$&:") as Mac;
+  return macFromBytes(Buffer.of(1, 0, 0x5e, bytes.readUInt8(1) & 0x7f, ...bytes.subarray(2)));
 }

@@ -1,5 +1,5 @@
 // What wireguard-go and other userspace implementations speak on their socket: lines of key=value, then an empty one.
-import { hostPrefix, parseIp } from "../base/address.ts";
+import { parsePrefixed } from "../base/range.ts";
 import { type Decoded, decoded, dropped } from "./decoded.ts";
 import { type AllowedIp, type Peer, SCRATCH_KEY } from "./wireguard.ts";
 
@@ -24,11 +24,11 @@ export function forgetText(entries: readonly AllowedIp[]): string {
   return `set=1\n${peerLine(SCRATCH_KEY)}${entryLines(entries)}${peerLine(SCRATCH_KEY)}remove=true\n\n`;
 }
 
-function peerLine(publicKey: string): string {
+export function peerLine(publicKey: string): string {
   return `public_key=${Buffer.from(publicKey, "base64").toString("hex")}\n`;
 }
 
-function entryLines(entries: readonly AllowedIp[]): string {
+export function entryLines(entries: readonly AllowedIp[]): string {
   return entries.map(({ ip, prefix }) => `allowed_ip=${ip}/${prefix}\n`).join("");
 }
 
@@ -52,16 +52,10 @@ export function decodeReply(bytes: Buffer): Decoded<TextReply> {
       if (!/^[\da-f]{64}$/i.test(value)) return dropped("bad-key");
       peers.push({ publicKey: Buffer.from(value, "hex").toString("base64"), allowed: [] });
     } else {
-      const [entry, peer] = [parseAllowed(value), peers.at(-1)];
+      const [entry, peer] = [parsePrefixed(value), peers.at(-1)];
       if (!entry || !peer) return dropped("bad-allowed-ip");
       peer.allowed.push(entry);
     }
   }
   return errno === undefined ? dropped("truncated") : decoded({ errno, peers });
-}
-
-function parseAllowed(text: string): AllowedIp | undefined {
-  const [, address = "", digits] = /^(.+)\/(\d{1,3})$/.exec(text) ?? [];
-  const ip = parseIp(address);
-  return ip && Number(digits) <= hostPrefix(ip) ? { ip, prefix: Number(digits) } : undefined;
 }

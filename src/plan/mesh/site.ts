@@ -12,7 +12,7 @@ export function peerFor(peers: readonly Peer[], address: Ip): string | undefined
   for (const { publicKey, allowed } of peers) {
     for (const { ip, prefix } of allowed) {
       // Nearly all of a large mesh's entries are for single hosts, which need no parsing.
-      const isHost = prefix === (ip.includes(":") ? 128 : 32);
+      const isHost = prefix === hostPrefix(ip);
       if (prefix > (best?.prefix ?? -1) && (isHost ? ip === address : inSubnet(address, ip, prefix)))
         best = { key: publicKey, prefix };
     }

@@ -1,5 +1,5 @@
 // The routes that are wanted, as each peer is to see them.
-import { type Family, familyOf } from "../../base/address.ts";
+import { type Family, familyOf, hostPrefix } from "../../base/address.ts";
 import type { BgpRoute, Community } from "./types.ts";
 import { MAX_COMMUNITY_BYTES, type Prefix } from "./update.ts";
 
@@ -30,7 +30,7 @@ const DEFAULT_LOCAL_PREF = 100;
 
 /** Host routes are the rule, and their key is a string that exists already. */
 export function keyOf({ ip, prefix }: Prefix): string {
-  return prefix === (familyOf(ip) === 4 ? 32 : 128) ? ip : `${ip}/${prefix}`;
+  return prefix === hostPrefix(ip) ? ip : `${ip}/${prefix}`;
 }
 
 function inOrder(a: Community, b: Community): number {
