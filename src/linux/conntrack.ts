@@ -5,10 +5,9 @@ import { decodeOutcome, encodeRequest, isOutcome } from "../proto/netlink.ts";
 import { failure, tolerating } from "./errors.ts";
 import { libc } from "./libc.ts";
 import { createNetlinkClient } from "./netlink-client.ts";
-import { createReceiver, fromKernel, openNetlinkSocket } from "./netlink-socket.ts";
+import { createReceiver, fromKernel, NETLINK_NETFILTER, openNetlinkSocket } from "./netlink-socket.ts";
 import { check } from "./socket.ts";
 
-const NETLINK_NETFILTER = 12;
 const LISTING = { action: "list the tracked connections", needs: "NET_ADMIN" } as const;
 const FORGETTING = { action: "delete a tracked connection", needs: "NET_ADMIN" } as const;
 

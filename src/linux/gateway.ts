@@ -12,9 +12,9 @@ import { deviceRequest } from "../proto/wireguard.ts";
 import { GET_DEVICE } from "../proto/wireguard-text.ts";
 import { tolerating } from "./errors.ts";
 import { createNetlinkClient } from "./netlink-client.ts";
-import { fromKernel, NETLINK_ROUTE } from "./netlink-socket.ts";
+import { fromKernel, NETLINK_GENERIC, NETLINK_ROUTE } from "./netlink-socket.ts";
 import { environment } from "./nft.ts";
-import { NETLINK_GENERIC, wireGuardFamily } from "./wireguard.ts";
+import { wireGuardFamily } from "./wireguard.ts";
 import { askSocket, socketOf } from "./wireguard-socket.ts";
 
 export type MarkedLink = Link & { readonly isOurs: boolean };

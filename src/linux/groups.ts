@@ -1,9 +1,9 @@
-import { type Ip, ipToBytes } from "../base/address.ts";
+import type { Ip } from "../base/address.ts";
+import { ADDRESS_FAMILY } from "../proto/netlink.ts";
+import { IP_LEVEL, membership, SOCKET_TYPE } from "./inet.ts";
 import { libc } from "./libc.ts";
+import { SOCK_CLOEXEC } from "./socket.ts";
 
-const AF_INET6 = 10;
-const SOCK_DGRAM_CLOEXEC = 2 | 0x80000;
-const IPPROTO_IPV6 = 41;
 const IPV6 = { join: 20, leave: 21 } as const;
 /** The kernel charges memberships to a socket's option memory, of which it has 20 KiB on older systems. */
 const GROUPS_PER_SOCKET = 200;
@@ -44,15 +44,13 @@ export class Groups {
 
   /** It is never bound, so it opens no port. */
   #open(): { readonly fd: number; count: number } | undefined {
-    const fd = libc.socket(AF_INET6, SOCK_DGRAM_CLOEXEC, 0);
+    const fd = libc.socket(ADDRESS_FAMILY[6], SOCKET_TYPE.datagram | SOCK_CLOEXEC, 0);
     if (fd >= 0) this.#sockets.push({ fd, count: 0 });
     return fd >= 0 ? this.#sockets.at(-1) : undefined;
   }
 }
 
 function change(fd: number, option: number, link: number, group: Ip): boolean {
-  const request = Buffer.alloc(20); // struct ipv6_mreq
-  request.set(ipToBytes(group));
-  request.writeUInt32LE(link, 16);
-  return libc.setsockopt(fd, IPPROTO_IPV6, option, request, request.length) === 0;
+  const request = membership(group, link);
+  return libc.setsockopt(fd, IP_LEVEL[6], option, request, request.length) === 0;
 }

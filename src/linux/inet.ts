@@ -1,10 +1,10 @@
 // IPv4 and IPv6 sockets with options that Node's own do not have.
 
-import { type Family, familyOf, type Ip, ipFromBytes } from "../base/address.ts";
+import { type Family, familyOf, type Ip, ipFromBytes, ipToBytes } from "../base/address.ts";
 import { ADDRESS_FAMILY, encodeUint32 } from "../proto/netlink.ts";
 import { encodeSocketAddress } from "../proto/socket-address.ts";
 import { libc } from "./libc.ts";
-import { check, SOL_SOCKET } from "./socket.ts";
+import { check, SOCK_CLOEXEC, SOCK_NONBLOCK, SOL_SOCKET } from "./socket.ts";
 
 /** How a socket is tied to a link. */
 export interface Binding {
@@ -18,7 +18,6 @@ export const SOCKET_TYPE = { stream: 1, datagram: 2, raw: 3 } as const;
 export const IP_LEVEL = { 4: 0, 6: 41 } as const;
 export const SOCKET_ADDRESS_BYTES = 28;
 
-const NONBLOCK_CLOEXEC = 0x800 | 0x80000;
 const SO_BINDTODEVICE = 25;
 const TTL_OPTION = { 4: 2, 6: 16 } as const;
 const CLASS_OPTION = { 4: 1, 6: 67 } as const;
@@ -33,6 +32,14 @@ export function socketAddress(ip: Ip, port: number, scope: number): Buffer {
 
 export function ipOfSocketAddress(bytes: Buffer): Ip {
   return ipFromBytes(bytes.readUInt16LE(0) === ADDRESS_FAMILY[4] ? bytes.subarray(4, 8) : bytes.subarray(8, 24));
+}
+
+/** `struct ip_mreqn` or `struct ipv6_mreq`. */
+export function membership(group: Ip, link: number): Buffer {
+  const request = Buffer.alloc(familyOf(group) === 4 ? 12 : 20);
+  request.set(ipToBytes(group));
+  request.writeUInt32LE(link, request.length - 4);
+  return request;
 }
 
 export function setOption(fd: number, level: number, name: number, value: number | Buffer, action: string): void {
@@ -59,7 +66,7 @@ interface Kind {
 
 /** Opens a socket that never blocks, and closes it again if `prepare` throws. */
 export function openInetSocket({ family, type, protocol = 0, device }: Kind, prepare: (fd: number) => void): number {
-  const fd = check(libc.socket(ADDRESS_FAMILY[family], SOCKET_TYPE[type] | NONBLOCK_CLOEXEC, protocol), {
+  const fd = check(libc.socket(ADDRESS_FAMILY[family], SOCKET_TYPE[type] | SOCK_NONBLOCK | SOCK_CLOEXEC, protocol), {
     action: `open an IPv${family} socket`,
     needs: type === "raw" ? "NET_RAW" : undefined,
   });

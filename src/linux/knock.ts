@@ -1,13 +1,13 @@
 import { Socket } from "node:net";
 import { familyOf, type Ip } from "../base/address.ts";
 import { codeOf, messageOf } from "../base/errors.ts";
+import { IPPROTO_TCP } from "../proto/ip.ts";
 import { ADDRESS_FAMILY, encodeUint32 } from "../proto/netlink.ts";
+import { SOCKET_TYPE } from "./inet.ts";
 import { libc } from "./libc.ts";
 import { SOCK_CLOEXEC, SOCK_NONBLOCK, SOL_SOCKET } from "./socket.ts";
 
-const SOCK_STREAM = 1;
 const SO_LINGER = 13;
-const IPPROTO_TCP = 6;
 const TCP_DEFER_ACCEPT = 9;
 
 /**
@@ -15,7 +15,7 @@ const TCP_DEFER_ACCEPT = 9;
  * never completed, since a kubelet logs an error for each connection that ends before TLS begins.
  */
 export function knock(host: Ip, port: number, timeoutMs: number): Promise<string | undefined> {
-  const fd = libc.socket(ADDRESS_FAMILY[familyOf(host)], SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  const fd = libc.socket(ADDRESS_FAMILY[familyOf(host)], SOCKET_TYPE.stream | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
   // Our own lack of sockets says nothing about the host, and counts as one lost packet.
   if (fd < 0) return Promise.resolve("no answer");
   // On a client, the first holds back the last ACK for 200 ms. The second makes closing send a RST in its place.

@@ -5,8 +5,7 @@ import type { Decoded } from "../proto/decoded.ts";
 import { decodeCounter, decodeFlow, type Flow, flowsRequest, forgetRequest, tableRequest } from "../proto/netfilter.ts";
 import { tolerating } from "./errors.ts";
 import { createNetlinkClient } from "./netlink-client.ts";
-
-const NETLINK_NETFILTER = 12;
+import { NETLINK_NETFILTER } from "./netlink-socket.ts";
 
 export interface Netfilter {
   /** The TCP connections to that address that have been sent on to another. */

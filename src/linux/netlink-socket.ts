@@ -7,6 +7,8 @@ import { check, openRawSocket } from "./socket.ts";
 
 export const NETLINK_ROUTE = 0;
 export const NETLINK_SOCK_DIAG = 4;
+export const NETLINK_NETFILTER = 12;
+export const NETLINK_GENERIC = 16;
 
 /** Reads one datagram. Its messages are valid until the next call. */
 export type Receive = (fd: number) => readonly NetlinkMessage[] | "empty" | "overflow";

@@ -2,6 +2,7 @@
 import { constants } from "node:os";
 import { familyOf, hostPort, type Ip } from "../base/address.ts";
 import { codeOf } from "../base/errors.ts";
+import { IPPROTO_TCP } from "../proto/ip.ts";
 import { failure } from "./errors.ts";
 import { type Binding, bindTo, markAsControl, openInetSocket, setOption, socketAddress } from "./inet.ts";
 import { errno, libc } from "./libc.ts";
@@ -29,7 +30,6 @@ export interface StreamHandlers {
 
 export const MAX_PASSWORD_BYTES = 80;
 
-const IPPROTO_TCP = 6;
 const TCP = { noDelay: 1, md5: 14 } as const;
 const MSG_NOSIGNAL = 0x4000;
 const SO_ERROR = 4;

@@ -1,10 +1,10 @@
 // Raw IP sockets for one VRRP instance. They go through the host's firewall and routes, as keepalived's do.
-import { familyOf, type Ip, ipFromBytes, ipToBytes } from "../base/address.ts";
+import { familyOf, type Ip, ipFromBytes } from "../base/address.ts";
 import { vrrpFilter } from "../proto/bpf.ts";
 import { IPPROTO_VRRP } from "../proto/vrrp.ts";
 import { askForTtl, startMessages } from "./datagrams.ts";
 import { SystemError } from "./errors.ts";
-import { bindTo, IP_LEVEL, markAsControl, openInetSocket, setOption, socketAddress } from "./inet.ts";
+import { bindTo, IP_LEVEL, markAsControl, membership, openInetSocket, setOption, socketAddress } from "./inet.ts";
 import { errno, libc } from "./libc.ts";
 import type { Reader } from "./poll.ts";
 import { attachFilter, limitQueue } from "./socket.ts";
@@ -35,14 +35,6 @@ const IPV6_RECVPKTINFO = 49;
 const IPV6_CONTROL = { destination: 16, hopLimit: 56 } as const;
 /** 255 IPv6 addresses, with room to see that an advert is too long. */
 const MOST_BYTES = 4200;
-
-/** `struct ip_mreqn` or `struct ipv6_mreq`. */
-function membership(group: Ip, link: number): Buffer {
-  const request = Buffer.alloc(familyOf(group) === 4 ? 12 : 20);
-  request.set(ipToBytes(group));
-  request.writeUInt32LE(link, request.length - 4);
-  return request;
-}
 
 function openReceiver({ link, id, source, group, onAdvert, onError }: VrrpSocketOptions): Reader {
   const family = familyOf(source);

@@ -12,7 +12,7 @@ import {
 } from "../proto/wireguard.ts";
 import { allowText, forgetText, GET_DEVICE } from "../proto/wireguard-text.ts";
 import { createNetlinkClient, type NetlinkClient } from "./netlink-client.ts";
-import { fromKernel } from "./netlink-socket.ts";
+import { fromKernel, NETLINK_GENERIC } from "./netlink-socket.ts";
 import { askSocket, socketOf } from "./wireguard-socket.ts";
 
 /** The kernel's WireGuard for a link of that kind, and otherwise the program behind the link's socket. */
@@ -25,8 +25,6 @@ export interface WireGuard {
   forget(link: Link, entries: readonly AllowedIp[]): Promise<void>;
   close(): void;
 }
-
-export const NETLINK_GENERIC = 16;
 
 /** Asked each time, since the number changes when the module is loaded again. */
 export function wireGuardFamily(client: NetlinkClient): number {
