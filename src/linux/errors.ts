@@ -15,15 +15,12 @@ export interface Attempt {
 export class SystemError extends Error {
   /** The errno's name, such as `ENODEV`. */
   readonly code: string;
-  /** The kernel's own explanation, if it gave one. */
-  readonly kernelText: string | undefined;
 
   constructor(action: string, errno: number, kernelText?: string) {
     const [libuvName, meaning] = getSystemErrorMap().get(-errno) ?? [];
     const code = Object.entries(constants.errno).find(([, value]) => value === errno)?.[0] ?? libuvName ?? `E${errno}`;
     super(`cannot ${action}: ${kernelText ?? meaning ?? "the kernel refused"} (${code})`);
     this.code = code;
-    this.kernelText = kernelText;
   }
 }
 

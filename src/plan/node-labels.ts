@@ -3,7 +3,7 @@ import { familyOf, type Ip, ipToBytes } from "../base/address.ts";
 import type { Labels } from "../base/selector.ts";
 
 export const VIP_LABEL = "kube-vip.io/has-ip";
-export const SERVICE_LABEL = "service-provided.kube-vip.io/";
+const SERVICE_LABEL = "service-provided.kube-vip.io/";
 const MAX_NAME = 63;
 
 export interface Holding {

@@ -88,8 +88,8 @@ export interface Orders extends Header {
 
 export type ServiceFrame = Beacon | Holdings | Orders;
 
-export const MAX_CARD_LINKS = 12;
-export const MAX_LINK_ADDRESSES = 4;
+const MAX_CARD_LINKS = 12;
+const MAX_LINK_ADDRESSES = 4;
 
 const Type = { header: 1, card: 2, address: 3, link: 4, vip: 5, ask: 6, entries: 7, to: 8, drain: 11 } as const;
 /** What is left of a frame beside the longest header and name. */

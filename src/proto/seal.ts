@@ -3,7 +3,7 @@ import { createHmac, timingSafeEqual } from "node:crypto";
 import { type Mac, macToBytes } from "../base/address.ts";
 
 const MARKER = 0x01;
-export const SESSION_BYTES = 8;
+const SESSION_BYTES = 8;
 const HEAD_BYTES = 1 + SESSION_BYTES + 6 + 1;
 const TAG_BYTES = 16;
 const MAX_ECHOES = 16;

@@ -2,7 +2,7 @@
 import { familyOf, type Ip } from "../../base/address.ts";
 import type { Table } from "./table.ts";
 
-export const MAX_FOUND = 32;
+const MAX_FOUND = 32;
 
 export interface Clues {
   readonly table: Table;

@@ -4,7 +4,7 @@ import type { Context } from "./context.ts";
 import { Holder } from "./holder.ts";
 import { byRank, type Rank } from "./rank.ts";
 import type { Standby } from "./standby.ts";
-import type { LinkFacts, Verdict, Wait } from "./types.ts";
+import type { LinkFacts, Wait } from "./types.ts";
 
 export interface MemberReport extends Rank {
   readonly mac: Mac;
@@ -24,11 +24,8 @@ export interface Report {
   /** This node included, in the order of succession. */
   readonly members: readonly MemberReport[];
   readonly drained: readonly string[];
-  readonly health: Verdict | undefined;
   readonly link: LinkFacts;
-  readonly lease:
-    | { readonly holder: string; readonly confirmed: boolean; readonly decides: "no" | "strict" | "unheard" }
-    | undefined;
+  readonly lease: { readonly holder: string; readonly decides: "no" | "strict" | "unheard" } | undefined;
   readonly alone: boolean;
   /** A standby that has lost its gateway along with the members, or its link. */
   readonly cutOff: boolean;
@@ -52,7 +49,6 @@ const BLOCKED: ReadonlySet<Wait["code"]> = new Set([
 export function reportOf(context: Context, role: Standby | Holder, twin: Mac | undefined): Report {
   const { roster, lease, link } = context;
   const wait = role instanceof Holder ? undefined : role.wait;
-  const holding = role instanceof Holder && role.holding;
   const { stance } = role;
   const members = [
     { ...context.rank, mac: link.mac, stance },
@@ -65,11 +61,9 @@ export function reportOf(context: Context, role: Standby | Holder, twin: Mac | u
     successor: members.find((member) => member.stance === "standby")?.node,
     members,
     drained: context.drains.records.filter(({ drained }) => drained).map(({ node }) => node),
-    health: context.health.verdict,
     link,
     lease: lease && {
       holder: lease.holder,
-      confirmed: holding && lease.confirmed,
       decides: lease.options.strict ? "strict" : context.leaseBound ? "unheard" : "no",
     },
     alone: role instanceof Holder && role.alone,

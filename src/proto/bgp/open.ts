@@ -23,7 +23,7 @@ export interface Open {
   readonly restart: Restart | undefined;
 }
 
-export const MAX_RESTART_SECONDS = 0xfff;
+const MAX_RESTART_SECONDS = 0xfff;
 
 const VERSION = 4;
 const FIXED_BYTES = 10;

@@ -10,7 +10,7 @@ const trouble = (id: string, message: string, fix: string): Trouble => ({ id: `b
 const READ_ITS_LOG = "The router's log says why.";
 const REPORT = "Read the router's log, and report this with a capture of the session: it may be a fault in buoy.";
 
-export const CEASE = { shutdown: 2, removed: 3, changed: 6, bfdDown: 10 } as const;
+const CEASE = { shutdown: 2, removed: 3, changed: 6, bfdDown: 10 } as const;
 
 /** Only a shutdown may carry a text (RFC 9003). */
 export function cease(reason: keyof typeof CEASE, text?: string): Notification {
