@@ -189,6 +189,12 @@ test("an allocator has no capability, unless it balances", () => {
   expect([added({}), added({ "balance-local": "7445" })]).toEqual([undefined, ["NET_ADMIN", "NET_RAW"]]);
 });
 
+test("a DaemonSet on loopback is no way for the kubelet to the API, and a note says so", () => {
+  const asked = { flags: { "balance-local": "7445" }, options: { image: "buoy" } };
+  const notes = (["daemonset", "pod"] as const).map((kind) => generate(kind, orderOf(asked)).notes);
+  expect(notes).toEqual([[expect.stringContaining("make a static pod")], []]);
+});
+
 test("a unit may write sysctls only for a virtual MAC", () => {
   const unit = (more: object) => textOf("systemd", { flags: { vip, "vrrp-id": "51", ...more } });
   expect(unit({})).not.toContain("ReadWritePaths");

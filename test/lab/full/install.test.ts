@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { FORWARD, uses } from "../balance-lab.ts";
 import { stays, VIP4 } from "../lib/index.ts";
 import { dropIn, INSTALLERS, serveService } from "../lib/install/installers.ts";
 import { podIn, sharedRig } from "../lib/install/rig.ts";
@@ -44,4 +45,24 @@ test("one Lease, granted by name, is enough for a failover, and the probes outla
     await rig.cluster.api(a).thaw();
   }
   expect(await rig.refused()).toEqual([]);
+});
+
+test.each([
+  [["--vip", VIP4, "--balance"], `${VIP4}:6443`],
+  [["--balance-local", "7445"], "127.0.0.1:7445"],
+])("a DaemonSet with %j spreads over the Nodes with exactly its RBAC", async (settings, front) => {
+  const rig = await open();
+  const [a] = rig.nodes;
+  const [rbac = "", daemonSet = ""] = await Promise.all(
+    ["rbac", "daemonset"].map((kind) => rig.manifest(kind, ...settings, "--listen=127.0.0.1:2112")),
+  );
+  await rig.apply(rbac + daemonSet);
+  await a.run(FORWARD);
+  const spec = podIn(daemonSet);
+  const daemon = await rig.start(a, spec);
+  await uses(a, 2);
+  await rig.probesPass(a, spec);
+  for (let times = 0; times < 2; times++) expect(await a.run(`curl -sk -m 5 https://${front}/livez`)).toBe("ok");
+  expect(await rig.refused()).toEqual([]);
+  await daemon.stop();
 });

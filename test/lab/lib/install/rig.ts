@@ -72,6 +72,8 @@ export function sharedRig(servers: 1 | 2): () => Promise<Rig> {
   return async () => {
     if (parts === undefined) throw new Error("the cluster did not start");
     const { api, nodes, cluster } = parts;
+    // A test that blocks, as those with Helm do, keeps us from seeing the server close an idle connection.
+    api.close();
     await api.deleteAt("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases");
     await api.delete(service("web"));
     for (const host of nodes) {
