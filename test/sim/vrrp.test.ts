@@ -117,6 +117,21 @@ test("after a split, the clients are sent back to the winner, even if it never h
   expect(world.cached).toBe(nodes[0].mac);
 });
 
+test.each([
+  [2400, "master"],
+  [2900, "backup"],
+])("a master that wakes %d ms after its last advert is a %s", (ms, role) => {
+  const { world, nodes } = formed({ priority: 150 }, {});
+  const [a] = nodes;
+  world.run((a.state?.members[0]?.advertAt ?? 0) - world.now + 1);
+  a.queue = [];
+  world.run(ms);
+  expect(world.holders()).toEqual([]);
+  world.thaw(a);
+  world.run(1);
+  expect([a.state?.role, world.holders().length]).toEqual([role, Number(role === "master")]);
+});
+
 type Fault = "pause" | "kill" | "power" | "stop" | "weight" | "drain" | "fault" | "filter" | "split";
 const OF_ONE_NODE: readonly Fault[] = ["pause", "kill", "power", "stop", "weight", "drain", "fault"];
 

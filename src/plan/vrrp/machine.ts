@@ -46,7 +46,16 @@ export function wakeAt({ role, members }: State): number {
   return at;
 }
 
-function take(before: State, now: number, rules: (turn: Turn) => void): Step {
+/**
+ * The kernel may have taken the addresses while we did not run. They are still ours if no backup's timer can have run
+ * out and nobody has spoken meanwhile: the driver delivers what was queued before anything else.
+ */
+function hasLapsed({ fencedUntil, advertAt, instance }: Member, now: number, isFromOthers: boolean): boolean {
+  const safeUntil = advertAt + (Math.min(3, instance.downAdverts) - 1.5) * instance.intervalMs;
+  return now >= fencedUntil - FENCE_MARGIN_MS && (isFromOthers || now >= safeUntil);
+}
+
+function take(before: State, now: number, isFromOthers: boolean, rules: (turn: Turn) => void): Step {
   const state = { ...before, members: before.members.map((member) => ({ ...member })) };
   const effects: [number, Action][] = [];
   const turn: Turn = {
@@ -54,8 +63,8 @@ function take(before: State, now: number, rules: (turn: Turn) => void): Step {
     now,
     act: (member, action) => void effects.push([state.members.indexOf(member), action]),
   };
-  // The kernel has taken the addresses while we did not run. Whoever has them now will be heard within an interval.
-  if (state.role === "master" && state.members.some(({ fencedUntil }) => now >= fencedUntil - FENCE_MARGIN_MS)) {
+  // Whoever has the addresses now will be heard within an interval.
+  if (state.role === "master" && state.members.some((member) => hasLapsed(member, now, isFromOthers))) {
     become(turn, "backup", "paused");
     for (const member of state.members) arm(turn, member, 1.5 * member.instance.intervalMs);
   }
@@ -65,7 +74,7 @@ function take(before: State, now: number, rules: (turn: Turn) => void): Step {
 }
 
 export function step(before: State, event: Event, now: number): Step {
-  return take(before, now, (turn) => {
+  return take(before, now, "heard" in event || "mac" in event, (turn) => {
     if (event.kind === "standing") return stand(turn, event);
     if (!("at" in event)) return event.kind === "tick" ? tick(turn) : resign(turn, "idle", "stopped");
     const member = turn.state.members[event.at];
@@ -89,7 +98,7 @@ export function carryOver(
     ...(was && isKept(at) ? was.member : newMember(instance)),
     instance,
   }));
-  return take({ ...initial([]), role, members }, now, (turn) => {
+  return take({ ...initial([]), role, members }, now, false, (turn) => {
     stand(turn, standing);
     for (const [at, member] of turn.state.members.entries()) {
       const { role: current } = turn.state;
