@@ -78,13 +78,17 @@ export async function localDaemons(): Promise<Groups> {
     found.peers.push(...(answer?.peers ?? []));
     found.balanced.push(...(answer?.balanced ?? []));
     moves.push(...(answer?.timeline ?? []));
-    // Each of VRRP's instances has a holder of its own.
+    // Each of VRRP's instances has a holder of its own. Asked at once, they share one of the daemon's few connections.
+    let asking: ReturnType<typeof askDaemon> | undefined;
+    const ask = (): ReturnType<typeof askDaemon> => {
+      asking ??= askDaemon(socket, { command: "status" }).finally(() => {
+        asking = undefined;
+      });
+      return asking;
+    };
     for (const instance of new Set(answer?.addresses.map(({ vrrp }) => vrrp?.instance)))
       found.vips.push({
-        status: async () =>
-          (await askDaemon(socket, { command: "status" }))?.addresses.filter(
-            ({ vrrp }) => vrrp?.instance === instance,
-          ) ?? [],
+        status: async () => (await ask())?.addresses.filter(({ vrrp }) => vrrp?.instance === instance) ?? [],
         move: async (_claim, to) => void (await askDaemon(socket, { command: "move", to })),
         // A daemon repeats a request for a second, and then forgets it.
         cancelMove: async () => {},

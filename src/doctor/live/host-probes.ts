@@ -71,7 +71,8 @@ export async function takeRollCalls(sight: Sight, model: Model, notes: Notes): P
   try {
     const { callRoll } = await import("../../linux/roll-call.ts");
     const answers = await callRoll(questions);
-    const ours = new Set(sight.links.map(({ mac }) => mac));
+    // A VRRP backup keeps a link that is down, with the MAC that the master answers from.
+    const ours = new Set(sight.links.filter(({ up, carrier }) => up && carrier).map(({ mac }) => mac));
     const calls = questions.map(({ address, name }) => ({
       address,
       link: name,
