@@ -141,7 +141,10 @@ export class DhcpDesk {
       )?.ip;
       if (family === 6 && !linkLocal) return `${link.name} has no IPv6 link-local address`;
       this.#links.set(errand, link);
-      const frame = CODECS[family].encode(ask, { identity: errand.identity(link), hostName, mac: link.mac, linkLocal });
+      const isOnLink = (address: Ip): boolean =>
+        network.addresses.some((each) => each.link === link.index && inSubnet(address, each.ip, each.prefix));
+      const asker = { identity: errand.identity(link), hostName, mac: link.mac, linkLocal, isOnLink };
+      const frame = CODECS[family].encode(ask, asker);
       return this.#socket(link.index, family).send(frame) ? undefined : `${link.name} is down`;
     } catch (error) {
       return messageOf(error);

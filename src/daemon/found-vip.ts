@@ -1,3 +1,4 @@
+import { surveyLoopback } from "../announce/routes/loopback.ts";
 import type { Ip } from "../base/address.ts";
 import { OperatorError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
@@ -34,7 +35,9 @@ function objectionTo(
   if (taken && own.length > 0 && !isFenced(taken)) return refuse(`${taken.ip} is this host's own address`);
   try {
     const { settings } = fitToTunnels({ ...given, vips: fresh }, netlink, () => {});
-    if (fresh.length > 0 && !settings.mesh && settings.routing.way === "link") surveyHost(settings, netlink);
+    if (fresh.length === 0 || settings.mesh) return undefined;
+    if (settings.routing.way === "link") surveyHost(settings, netlink);
+    else surveyLoopback(netlink, fresh, settings.leftoverPrefixes);
     return undefined;
   } catch (error) {
     if (!(error instanceof OperatorError)) throw error;

@@ -12,6 +12,19 @@ import { isFenced } from "../../proto/rtnetlink.ts";
 /** The first link of every network namespace. */
 const LOOPBACK = 1;
 
+/** The leftovers. Throws a UsageError if a VIP is the gateway, or is on the host and cannot be shown to be one. */
+export function surveyLoopback(
+  netlink: Rtnetlink,
+  vips: readonly Ip[],
+  prefixes: readonly number[],
+): readonly Address[] {
+  const network = { links: netlink.links(), addresses: netlink.addresses(), routes: netlink.defaultRoutes() };
+  const running = (): string | undefined => findProcess(["kube-vip", "keepalived"]);
+  const gateway = vips.find((vip) => network.routes.some(({ gateway }) => gateway === vip));
+  if (gateway) throw new UsageError(`${gateway} is this host's gateway`, { fix: "Choose a VIP that nothing uses." });
+  return findRoutedLeftovers(vips, { ...network, prefixes, running });
+}
+
 /** A routed VIP on this host. It is on lo, where neither the kubelet nor the choice of a source address looks. */
 export class Loopback {
   readonly leftovers: readonly Address[];
@@ -24,15 +37,10 @@ export class Loopback {
   readonly #connections = openConnections();
   #fence = { seconds: 0, at: Number.NEGATIVE_INFINITY };
 
-  /** Throws a UsageError if the host has a VIP that cannot be shown to be a leftover. */
   constructor(netlink: Rtnetlink, vips: readonly Ip[], prefixes: readonly number[]) {
-    const network = { links: netlink.links(), addresses: netlink.addresses(), routes: netlink.defaultRoutes() };
-    const running = (): string | undefined => findProcess(["kube-vip", "keepalived"]);
-    const gateway = vips.find((vip) => network.routes.some(({ gateway }) => gateway === vip));
-    if (gateway) throw new UsageError(`${gateway} is this host's gateway`, { fix: "Choose a VIP that nothing uses." });
     this.#netlink = netlink;
     this.#vips = vips;
-    this.leftovers = findRoutedLeftovers(vips, { ...network, prefixes, running });
+    this.leftovers = surveyLoopback(netlink, vips, prefixes);
     this.readOwn();
   }
 

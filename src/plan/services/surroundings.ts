@@ -1,7 +1,8 @@
-import type { Ip } from "../../base/address.ts";
+import { type Ip, inSubnet } from "../../base/address.ts";
 import { ipFromNumber, sizeOf, subnet } from "../../base/range.ts";
 import type { Card } from "../../proto/beacon.ts";
-import type { NodeInfo, Service } from "./types.ts";
+import { poolOf } from "./pools.ts";
+import type { NodeInfo, Pool, Service } from "./types.ts";
 
 /** The addresses that no Service may have, each with what it is. */
 export function forbiddenAddresses(
@@ -28,6 +29,16 @@ export function takenByMembers(cards: readonly Card[]): Map<Ip, string> {
     }
   }
   return taken;
+}
+
+/**
+ * Whether an address is known to be no other host's: it is in a pool, or on a subnet of one of `probers`, which ask for it
+ * before they take it. A Service may ask for any other, but may neither send from it nor have a gateway open it.
+ */
+export function isVouchedFor(address: Ip, pools: readonly Pool[], probers: readonly Card[]): boolean {
+  const isNear = ({ links }: Card): boolean =>
+    links.some(({ addresses }) => addresses.some(({ ip, prefix }) => inSubnet(address, ip, prefix)));
+  return poolOf(address, pools) !== undefined || probers.some(isNear);
 }
 
 /** kube-proxy takes a Service's ports on its address, whoever else has that address. */

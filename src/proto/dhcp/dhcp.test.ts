@@ -12,7 +12,13 @@ const hex = (text: string) => Buffer.from(text.replace(/\s/g, ""), "hex");
 const [NODE, LEASE, VIA] = [mac("02:00:00:00:00:01"), mac("b6:0b:01:02:03:04"), mac("02:00:00:00:00:fe")];
 const [A, B] = [ip("192.0.2.50"), ip("192.0.2.51")];
 const SERVER = { id: "192.0.2.1", via: VIA };
-const ASKER = { identity: { mac: LEASE }, hostName: "web", mac: NODE, linkLocal: ip("fe80::1") };
+const ASKER = {
+  isOnLink: (id) => id.startsWith("192.0.2."),
+  identity: { mac: LEASE },
+  hostName: "web",
+  mac: NODE,
+  linkLocal: ip("fe80::1"),
+};
 const SEEDED = { seed: 2131, numRuns: 300 };
 
 function framed(family: 4 | 6, message: Buffer) {
@@ -61,6 +67,11 @@ describe("the codecs", () => {
     expect(frame.subarray(26, 38)).toEqual(hex(`${ips} 0044 0043`));
     expect(frame.subarray(42, 76)).toEqual(hex(`01010600 00abcdef 0002 ${own} ${"00".repeat(12)} b60b01020304`));
     expect(frame.subarray(42 + 236)).toEqual(Buffer.concat([hex(`63825363 ${options}`)], 64));
+  });
+
+  test.each(["renew", "release"])("a %s for a server that is not on the link is broadcast", (kind) => {
+    const frame = v4.encode(ask(kind, { server: { id: "203.0.113.5", via: VIA } }), ASKER);
+    expect([frame.subarray(0, 6), frame.subarray(30, 34)]).toEqual([hex("ffffffffffff"), hex("ffffffff")]);
   });
 
   test("a DHCPv6 Renew, under kube-vip's DUID", () => {

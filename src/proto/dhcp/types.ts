@@ -33,6 +33,7 @@ export interface Asker {
   /** The link's own. */
   readonly mac: Mac;
   readonly linkLocal: Ip | undefined;
+  isOnLink(address: Ip): boolean;
 }
 
 export interface Grant {

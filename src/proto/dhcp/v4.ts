@@ -31,7 +31,8 @@ const option = (code: number, value: Uint8Array | readonly number[]): Buffer =>
 export const clientOf = ({ mac }: Identity): string => mac;
 
 /** RFC 2131 §4.3.6 and table 5 say which field holds the address, and where each message goes. */
-export function encode({ kind, xid, address, server, elapsedMs }: Ask, { identity, hostName, mac }: Asker): Buffer {
+export function encode({ kind, xid, address, server, elapsedMs }: Ask, asker: Asker): Buffer {
+  const { identity, hostName, mac, isOnLink } = asker;
   const own = kind === "renew" || kind === "rebind" || kind === "release" ? address : undefined;
   const head = Buffer.alloc(OPTIONS_AT);
   head.set([1, 1, 6]);
@@ -52,7 +53,9 @@ export function encode({ kind, xid, address, server, elapsedMs }: Ask, { identit
     parts.push(option(OPTION.wanted, [OPTION.mask, OPTION.lease, OPTION.t1, OPTION.t2]));
   }
   const message = Buffer.concat([...parts, Buffer.of(OPTION.end)]);
-  const to = server && (kind === "renew" || kind === "release") ? { mac: server.via, ip: ip(server.id) } : EVERYONE;
+  // A reply can name any host as its server, and any router as the way there. A relay carries a broadcast just as well.
+  const isDirect = server && (kind === "renew" || kind === "release") && isOnLink(ip(server.id));
+  const to = isDirect ? { mac: server.via, ip: ip(server.id) } : EVERYONE;
   return toServer(
     { mac, ip: own ?? ("0.0.0.0" as Ip) },
     to,

@@ -1,15 +1,18 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { ip } from "../../base/address.ts";
-import { parseCidr } from "../../base/range.ts";
+import { formatRange, parseCidr } from "../../base/range.ts";
 import { selectorOf } from "../../base/selector.ts";
+import { start } from "../../config/testing.ts";
 import { demandsOf } from "../../plan/services/demands.ts";
 import { egressTable, planRules, staleFlows } from "../../plan/services/egress/rules.ts";
 import { egressAddresses, egressObjection, readEgress } from "../../plan/services/egress/wish.ts";
 import { clash } from "../../plan/services/sharing.ts";
 import { QUICK } from "../../proto/wire.testing.ts";
 import { card, rawService, SCOPE, snapshotOf } from "../cluster.testing.ts";
+import { readNode } from "../read/cluster.ts";
 import { readService } from "../read/service.ts";
+import { sparing } from "./egress-spared.ts";
 import { flowsTo } from "./flush.ts";
 import { readPod } from "./local-pods.ts";
 
@@ -129,11 +132,38 @@ test("the address goes to the pods, and must be the namespace's alone, near, and
   expect(objection(demandOf(mail))).toBeUndefined();
   expect(objection(demandOf(mail), { pools: [], neighbours: [card("n1")] })).toBeUndefined();
   expect(objection(demandOf(mail), { pools: [] })).toMatch(/in no pool/);
+  const routed = { neighbours: [card("n1")], routersOf: () => ["n1"] };
+  expect(objection(demandOf(mail), routed)).toBeUndefined();
+  expect(objection(demandOf(mail), { ...routed, pools: [] })).toMatch(/in no pool/);
   expect(objection(demandOf(mail), { routersOf: () => ["n1", "n2"] })).toMatch(/replies may reach any/);
   expect(objection(demandOf(mail, stranger))).toMatch(/another namespace/);
   expect(objection(undefined)).toMatch(/API's VIP/);
   expect(clash(stranger, mail)).toMatch(/another namespace/);
   expect(read({ notes: notesOf(), spec: { selector: {} } }).caveat.message).toMatch(/no selector/);
+});
+
+const PODS = ["10.1.0.0/24", "10.1.1.0/24", "fd01::/64"];
+const CLUSTER_IPS = ["10.96.0.1", "10.96.7.7"];
+const REWRITES = { "no-internal-traffic": "true" };
+
+// biome-ignore format: a table reads best with one row on a line
+test.each([
+  ["by default, the Nodes' pod networks and every cluster IP", {}, {}, [...PODS, ...CLUSTER_IPS]],
+  ["with egress_podcidr, those in the Nodes' place", { egress_podcidr: "10.8.0.0/14" }, {}, ["10.8.0.0/14", ...CLUSTER_IPS]],
+  ["with egress_servicecidr, those in the cluster IPs' place", { egress_servicecidr: "10.96.0.0/12,fd02::/112" }, {}, [...PODS, "10.96.0.0/12", "fd02::/112"]],
+  ["with egress-no-internal-traffic, nothing", { egress_servicecidr: "10.96.0.0/12" }, REWRITES, []],
+  ["with egress_enableinternalsnat, all of them all the same", { egress_enableinternalsnat: "true" }, REWRITES, [...PODS, ...CLUSTER_IPS]],
+  ["with egress-detect-api-server, the API", {}, { ...REWRITES, "detect-api-server": "false" }, ["192.0.2.6", "10.96.0.1"]],
+])("egress leaves alone, %s", (_, env, more, wanted) => {
+  const { egress } = start("manager", { env: { svc_enable: "true", ...env } }).settings.services;
+  const drafts = [{ ns: "default", name: "kubernetes", spec: { clusterIPs: ["10.96.0.1"] } }, { spec: { clusterIPs: ["10.96.7.7"] } }];
+  const nodes = [PODS.slice(0, 1), PODS.slice(1), []].map((podCIDRs) => readNode({ spec: { podCIDRs } }, false));
+  const spared = sparing(egress, { ...snapshotOf({}, drafts), nodes: new Map(nodes.entries()) }, "192.0.2.6")(wishOf(more));
+  expect(spared.map((range) => formatRange(range).replace("/32", ""))).toEqual(wanted);
+
+  const table = egressTable(plan([{ ...applicant(more), spared }], [pod()]), 9);
+  for (const each of wanted.filter((network) => !network.includes(":"))) expect(table).toContain(each);
+  expect(table.includes(" return")).toBe(wanted.length > 0);
 });
 
 test("a flush takes only the Service's ports, and spares answered TCP", () => {

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { LeasedTable, TABLE_LIFE_SECONDS } from "../../announce/leased-table.ts";
 import { familyOf, type Ip } from "../../base/address.ts";
 import { messageOf } from "../../base/errors.ts";
-import { contains, type Range, subnet } from "../../base/range.ts";
+import { contains, type Range } from "../../base/range.ts";
 import { listed } from "../../base/text.ts";
 import { listNftTables, runNft } from "../../linux/nft.ts";
 import { podNodes } from "../../plan/services/demands.ts";
@@ -11,10 +11,10 @@ import { egressAddresses, egressObjection } from "../../plan/services/egress/wis
 import { tableSuffix } from "../../plan/services/guard.ts";
 import type { Problem } from "../../plan/services/types.ts";
 import type { Flow } from "../../proto/conntrack.ts";
-import { ips } from "../read/objects.ts";
 import { announcedAddresses } from "../standing.ts";
 import type { FeatureStatus } from "../status.ts";
 import { EgressNotes } from "./egress-notes.ts";
+import { podRangesOf, sparing } from "./egress-spared.ts";
 import type { Extra, ExtraTools, Scene } from "./extras.ts";
 import { LocalPods } from "./local-pods.ts";
 import { Sweeper } from "./sweeper.ts";
@@ -70,8 +70,8 @@ export class Egress implements Extra {
     if (egress.cleansKubeVip && !isCeded) this.#cleaning ??= this.#cleanKubeVip();
     const asking = snapshot.services.filter((service) => service.egress);
     const pods = asking.length > 0 ? this.#pods.read() : [];
-    const podRanges = egress.podRanges ?? [...snapshot.nodes.values()].flatMap((node) => node.podRanges ?? []);
-    const applicants = this.#applicants(scene, podRanges);
+    const podRanges = podRangesOf(egress, snapshot);
+    const applicants = this.#applicants(scene);
     const before = this.#rules;
     this.#rules = planRules(applicants, pods ?? [], (pod, ip) => this.#pods.locate(pod, ip));
     const unknown = asking.length > 0 ? this.#pods.problem : undefined;
@@ -104,11 +104,10 @@ export class Egress implements Extra {
   }
 
   /** The oldest Service first. */
-  #applicants({ snapshot, wanted, card, holds, routersOf }: Scene, podRanges: readonly Range[]): Applicant[] {
+  #applicants({ snapshot, wanted, card, holds, routersOf }: Scene): Applicant[] {
     const { services, client } = this.#tools;
     const setting = { pools: snapshot.pools.all, neighbours: services.scope.routesAnyAddress ? [card] : [], routersOf };
-    // Each is as long as the cluster has Services, so the rules share them.
-    const lists = new Map<string, readonly Range[]>();
+    const sparedBy = sparing(services.egress, snapshot, process.env.KUBERNETES_SERVICE_HOST);
     return snapshot.services.flatMap((service) => {
       const { egress: wish, key, namespace, podSelector: selector } = service;
       if (!wish || !selector) return [];
@@ -117,24 +116,9 @@ export class Egress implements Extra {
         if (!demand || !holds(demand) || client.certified.has(address)) return [];
         if (egressObjection(address, demand, setting) || routersOf(demand).some((node) => node !== card.node))
           return [];
-        const [internal, api] = [!wish.rewritesInternal || services.egress.sparesInternal, wish.sparesApi];
-        const spared = lists.get(`${internal} ${api}`) ?? this.#spared(snapshot, internal && podRanges, api);
-        lists.set(`${internal} ${api}`, spared);
-        return [{ service: key, namespace, selector, address, wish, spared }];
+        return [{ service: key, namespace, selector, address, wish, spared: sparedBy(wish) }];
       });
     });
-  }
-
-  /** The cluster's own networks if `podRanges` are given, and perhaps the API's addresses. */
-  #spared({ services }: Scene["snapshot"], podRanges: readonly Range[] | false, sparesApi: boolean): Range[] {
-    const { serviceRanges } = this.#tools.services.egress;
-    const hosts = (addresses: readonly Ip[]): Range[] => addresses.map((ip) => subnet(ip));
-    const api = services.find(({ key }) => key === "default/kubernetes")?.clusterIps ?? [];
-    return [
-      ...(podRanges || []),
-      ...(podRanges ? (serviceRanges ?? hosts(services.flatMap(({ clusterIps }) => clusterIps))) : []),
-      ...(sparesApi ? hosts(ips([process.env.KUBERNETES_SERVICE_HOST, ...api])) : []),
-    ];
   }
 
   *#remarksOn({ snapshot, card }: Scene, podRanges: readonly Range[]): Iterable<Problem> {

@@ -84,3 +84,20 @@ test("--vip 0.0.0.0 is leased under the cluster's name", async () => {
   await heldOnce("198.18.0.170", [a]);
   expect(await server.leases()).toMatchObject({ "198.18.0.170": { name: "blue" } });
 });
+
+test("a routed VIP outlives a name that points to the node or its gateway", async () => {
+  const lab = await openLab({ gateway: true });
+  const [a] = await lab.hosts("a");
+  const server = new Dnsmasq(lab);
+  const point = (address: string) => server.start({ ranges: [], more: [`--host-record=${NAME},${address}`] });
+  await server.serve(a);
+  await point(a.ipv4);
+  const daemon = a.buoy(["run", "--vip", NAME, "--announce", "table"]);
+  const says = (text: string) => eventually(async () => expect(JSON.stringify(await daemon.status())).toContain(text));
+  await says("address-unusable");
+  await point("203.0.113.10");
+  await heldOnce("203.0.113.10", [a]);
+  await point(lab.gateway.ipv4);
+  await says("is this host's gateway");
+  expect(await a.holds("203.0.113.10")).toBe(true);
+});

@@ -1,11 +1,11 @@
 // What a Service asks of egress, and what stands against it whichever node holds the address.
-import { familyOf, type Ip, inSubnet } from "../../../base/address.ts";
+import { familyOf, type Ip } from "../../../base/address.ts";
 import { parseCidr, parseRange, type Range } from "../../../base/range.ts";
 import type { Labels } from "../../../base/selector.ts";
 import { listed } from "../../../base/text.ts";
 import { quote } from "../../../config/report.ts";
 import type { Card } from "../../../proto/beacon.ts";
-import { poolOf } from "../pools.ts";
+import { isVouchedFor } from "../surroundings.ts";
 import type { Demand, Pool, Problem } from "../types.ts";
 
 export const PROTOCOL_NUMBERS = { tcp: 6, udp: 17, sctp: 132 } as const;
@@ -99,12 +99,10 @@ export function egressObjection(address: Ip, demand: Demand | undefined, setting
   if (!demand) return noEgress(`${address} is the API's VIP`, own);
   if (new Set(demand.services.map((key) => key.split("/")[0])).size > 1)
     return noEgress(`it shares ${address} with another namespace`, own);
-  const isNear = ({ links }: Card): boolean =>
-    links.some(({ addresses }) => addresses.some(({ ip, prefix }) => inSubnet(address, ip, prefix)));
-  // Nothing probes for a distant address, so a pod could send as any host of the network.
-  if (!poolOf(address, setting.pools) && !setting.neighbours.some(isNear))
-    return noEgress(`${address} is in no pool`, "Add it to a pool, or ask for another address.");
   const routers = setting.routersOf(demand);
+  // Nothing probes for a routed address, so a pod could send as any of the node's neighbours.
+  if (!isVouchedFor(address, setting.pools, routers.length > 0 ? [] : setting.neighbours))
+    return noEgress(`${address} is in no pool`, "Add it to a pool, or ask for another address.");
   return routers.length > 1
     ? noEgress(`${listed(routers)} route ${address}, and replies may reach any of them`, "Run its pods on one node.")
     : undefined;
