@@ -6,7 +6,7 @@ import type { Event } from "../plan/services/speaker/types.ts";
 import { decodeServiceFrame, encodeServiceFrame, type ServiceFrame } from "../proto/beacon.ts";
 import { decodeEthernet, ETHERTYPE_ARP, ETHERTYPE_IPV6, encodeEthernet } from "../proto/ethernet.ts";
 import { BUOY_ETHERTYPE, decodeFrame, SERVICES_GROUP } from "../proto/frame.ts";
-import { answerFrame, readNeighbourFrame } from "../proto/neighbour.ts";
+import { announceFrame, answerFrame, readNeighbourFrame } from "../proto/neighbour.ts";
 import type { Seal } from "../proto/seal.ts";
 import type { HostLink, ServiceHost } from "./service-host.ts";
 import { Tally } from "./tally.ts";
@@ -39,9 +39,14 @@ export class ServiceWire {
     string,
     { readonly link: HostLink; readonly protocol: Protocol; readonly socket: PacketSocket }
   >();
+  #onSent: ((address: Ip, kind: "answers" | "announcements") => void) | undefined;
 
   constructor(options: ServiceWireOptions) {
     this.#options = options;
+  }
+
+  watch(onSent: (address: Ip, kind: "answers" | "announcements") => void): void {
+    this.#onSent = onSent;
   }
 
   /** Follows links that have gone, or been made again under the same name. */
@@ -80,6 +85,11 @@ export class ServiceWire {
     if (link) this.#send(link.name, familyOf(address) === 4 ? "arp" : "ndp", build(link));
   }
 
+  announce(address: Ip, link: string, form: Parameters<typeof announceFrame>[2]): void {
+    this.about(address, link, ({ mac }) => announceFrame(mac, address, form));
+    this.#onSent?.(address, "announcements");
+  }
+
   drain(): void {
     for (const { socket } of [...this.#sockets.values()]) socket.drain();
   }
@@ -114,7 +124,11 @@ export class ServiceWire {
     const link = host.links.get(name);
     if (!packet || !link || host.isHostMac(packet.mac)) return;
     if (packet.kind === "other") {
-      const answer = answerFrame(bytes, link.mac, (address) => answers(address, name));
+      const answer = answerFrame(bytes, link.mac, (address) => {
+        const isOurs = answers(address, name);
+        if (isOurs) this.#onSent?.(address, "answers");
+        return isOurs;
+      });
       if (answer) this.#send(name, protocol, answer);
     } else if (packet.kind === "answer" || holds(packet.address)) {
       onEvent({ kind: packet.kind, address: packet.address, mac: packet.mac });

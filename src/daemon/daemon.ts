@@ -8,7 +8,7 @@ import type { Rtnetlink } from "../linux/rtnetlink.ts";
 import { serveControl } from "./control.ts";
 import { serveHttp } from "./http.ts";
 import { Lookout } from "./lookout.ts";
-import { type Measures, renderMetrics } from "./metrics.ts";
+import { type Measures, renderMetrics, series } from "./metrics.ts";
 import { obey } from "./orders.ts";
 import { assemble, type Parts } from "./parts.ts";
 import { tuneForIdling } from "./runtime.ts";
@@ -34,6 +34,7 @@ function statusOf({ vip, labels }: Parts): AddressStatus[] {
 function metricsOf(parts: Parts, node: string, version: string): string {
   const { vip, router, services, kubernetes, kubeVipMetrics, balance, etcd } = parts;
   const announcer = services?.announcer;
+  const status = services?.status();
   const measures: Measures = {
     version,
     node,
@@ -42,9 +43,11 @@ function metricsOf(parts: Parts, node: string, version: string): string {
     tallies: [vip?.tally, announcer?.wire.tally].filter((tally) => tally !== undefined),
     requests: kubernetes?.client.stats.requests ?? {},
     peers: router?.peers,
-    services: services && { status: services.status(), moves: announcer?.journal.counts ?? {} },
+    services: status && { status, moves: announcer?.journal.counts ?? {} },
   };
-  return [renderMetrics(measures), kubeVipMetrics?.render(measures), balance?.metrics(), etcd?.metrics()].join("");
+  const metallb = (status && services?.metallb?.metrics(status))?.map((each) => series(...each)) ?? [];
+  const others = [kubeVipMetrics?.render(measures), ...metallb, balance?.metrics(), etcd?.metrics()];
+  return renderMetrics(measures) + others.join("");
 }
 
 /** Runs until SIGTERM or SIGINT. Everything that can refuse the start comes before the first change to the host. */

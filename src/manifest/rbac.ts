@@ -12,6 +12,7 @@ const METALLB = [
   "bfdprofiles",
   "communities",
 ] as const;
+const METALLB_STATUSES = ["servicel2statuses", "servicebgpstatuses", "configurationstates"];
 
 export interface RbacOptions extends Naming {
   /** Secrets in MetalLB's namespace that BGPPeers name. */
@@ -61,6 +62,15 @@ function grantsOf(
     [scope.configMap.namespace, rule("", ["configmaps"], WATCH, [scope.configMap.name])],
     // A Role could not be applied where MetalLB's namespace does not exist.
     [undefined, rule("metallb.io", METALLB, WATCH)],
+    [undefined, rule("metallb.io", METALLB_STATUSES, [...WATCH, "create", "delete"])],
+    [
+      undefined,
+      rule(
+        "metallb.io",
+        ["ipaddresspools", ...METALLB_STATUSES].map((each) => `${each}/status`),
+        ["patch"],
+      ),
+    ],
   );
   if (role !== "allocate") grants.push([served, rule("discovery.k8s.io", ["endpointslices"], WATCH)]);
   if (role !== "allocate" && scope.egress) grants.push([served, rule("", ["pods"], WATCH)]);

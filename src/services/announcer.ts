@@ -16,7 +16,7 @@ import type { Effect, Event, HostFacts } from "../plan/services/speaker/types.ts
 import type { Demand, Pool, Problem, Snapshot } from "../plan/services/types.ts";
 import type { Drain } from "../proto/hello.ts";
 import { solicitedNode } from "../proto/ndp.ts";
-import { announceFrame, pingFrame, probeFrame } from "../proto/neighbour.ts";
+import { pingFrame, probeFrame } from "../proto/neighbour.ts";
 import type { Seal } from "../proto/seal.ts";
 import { Journal } from "./journal.ts";
 import type { StatusFacts } from "./status.ts";
@@ -228,7 +228,7 @@ export class Announcer {
         this.#probe(effect);
         break;
       case "announce":
-        wire.about(effect.address, effect.link, ({ mac }) => announceFrame(mac, effect.address, effect.form));
+        wire.announce(effect.address, effect.link, effect.form);
         break;
       case "serve":
         this.#serve(effect.address, effect.link);

@@ -68,6 +68,16 @@ export class BgpMirror {
     return this.#isInUse ? Array.from(this.#adverts.items.values(), (each) => readBgpAdvert(each, aliases)) : [];
   }
 
+  /** What is wrong with the objects, whichever nodes they select. Only those nodes read a password. */
+  get flaws(): Problem[] {
+    const rest = { profiles: [...this.#profiles.items.values()], secret: () => "" };
+    const peers = this.#profiles.isSettled ? [...this.#peers.items.values()] : [];
+    return [
+      ...peers.flatMap((peer) => readPeers({ ...rest, peers: [peer] }, []).problems),
+      ...this.adverts.flatMap(({ problem }) => problem ?? []),
+    ];
+  }
+
   /** With no peer to send them to, advertisements must not take a pool off the link. */
   get #isInUse(): boolean {
     return this.#scope.way === "bgp" || this.#peers.items.size > 0;

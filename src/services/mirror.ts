@@ -125,6 +125,11 @@ export class Mirror {
     );
   }
 
+  /** MetalLB's kinds are defined, and buoy has been able to read its pools. */
+  get hasMetallb(): boolean {
+    return this.#metallbPools.revision > 0;
+  }
+
   /** The sources of pools that buoy may not read. */
   get forbiddenPools(): Problem[] {
     return [this.#configMap, this.#metallbPools].flatMap(({ error, problem }) =>

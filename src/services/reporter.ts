@@ -1,5 +1,5 @@
 import type { Log } from "../base/log.ts";
-import { ApiError, type KubeClient } from "../kube/client.ts";
+import { ApiError, type ApiRequest, type KubeClient } from "../kube/client.ts";
 import type { Problem } from "../plan/services/types.ts";
 import type { StoredService } from "./read/service.ts";
 import { CONDITION, conditionFor } from "./records.ts";
@@ -14,6 +14,34 @@ interface Trouble {
   readonly message: string;
   readonly since: number;
   isTold: boolean;
+}
+
+export interface Notice {
+  readonly type: "Normal" | "Warning";
+  readonly reason: string;
+  readonly message: string;
+}
+
+export function eventRequest(
+  { name, namespace, uid }: StoredService,
+  node: string,
+  { type, reason, message }: Notice,
+): Pick<ApiRequest, "method" | "path" | "body"> {
+  const now = new Date().toISOString().replace(/\.\d+Z$/, "Z");
+  const body = {
+    apiVersion: "v1",
+    kind: "Event",
+    metadata: { generateName: `${name}.`, namespace },
+    involvedObject: { apiVersion: "v1", kind: "Service", name, namespace, uid },
+    type,
+    reason,
+    message,
+    source: { component: "buoy", host: node },
+    firstTimestamp: now,
+    lastTimestamp: now,
+    count: 1,
+  };
+  return { method: "POST", path: `/api/v1/namespaces/${namespace}/events`, body };
 }
 
 /** Tells of each Service's lasting problems, and of their end, in the log and as Events. */
@@ -74,30 +102,11 @@ export class Reporter {
   }
 
   /** Events are a courtesy: installers do not grant kube-vip the right, and a lost one is not sent again. */
-  async #post({ name, namespace, uid }: StoredService, problem: Problem | undefined): Promise<void> {
+  async #post(service: StoredService, problem: Problem | undefined): Promise<void> {
     if (performance.now() < this.#forbiddenUntil) return;
-    const { reason, message } = conditionFor(problem);
-    const now = new Date().toISOString().replace(/\.\d+Z$/, "Z");
-    const body = {
-      apiVersion: "v1",
-      kind: "Event",
-      metadata: { generateName: `${name}.`, namespace },
-      involvedObject: { apiVersion: "v1", kind: "Service", name, namespace, uid },
-      type: problem ? "Warning" : "Normal",
-      reason,
-      message,
-      source: { component: "buoy", host: this.#node },
-      firstTimestamp: now,
-      lastTimestamp: now,
-      count: 1,
-    };
+    const notice: Notice = { ...conditionFor(problem), type: problem ? "Warning" : "Normal" };
     try {
-      await this.#client.request({
-        method: "POST",
-        path: `/api/v1/namespaces/${namespace}/events`,
-        body,
-        timeoutMs: 3000,
-      });
+      await this.#client.request({ ...eventRequest(service, this.#node, notice), timeoutMs: 3000 });
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       // A namespace that is being deleted refuses too, with a cause.

@@ -10,6 +10,7 @@ import { Announcer } from "./announcer.ts";
 import { Extras, type Scene } from "./extras/extras.ts";
 import { Leases } from "./leases.ts";
 import { linkMember, type Member, RoutedMember } from "./member.ts";
+import type { Metallb } from "./metallb/metallb.ts";
 import { Mirror } from "./mirror.ts";
 import type { ServicesOptions } from "./options.ts";
 import { Pacer } from "./pacer.ts";
@@ -41,6 +42,8 @@ export class Services {
   readonly #reconciler: Reconciler;
   readonly #extras: Extras;
   readonly #warningLog: WarningLog;
+  /** Null while it is being loaded. */
+  #metallb: Metallb | null | undefined;
   #fail: (error: unknown) => void = () => {};
 
   constructor(options: ServicesOptions) {
@@ -62,7 +65,7 @@ export class Services {
     this.announcer = announcer;
     const namespace = services.lease.namespace ?? options.namespace;
     this.#pacer = new Pacer(
-      () => this.#reconciler.pass(),
+      () => this.#pass(),
       (error) =>
         log("error", `cannot bring the Services up to date, which is a bug: ${messageOf(error)}`, {
           stack: error instanceof Error ? error.stack : undefined,
@@ -114,6 +117,10 @@ export class Services {
     return this.#extras.scene;
   }
 
+  get metallb(): Metallb | undefined {
+    return this.#metallb ?? undefined;
+  }
+
   /** Resolves after `stopping` does, once the addresses and the Lease are handed over. */
   async run(stopping: Promise<void>): Promise<void> {
     const { announcer } = this;
@@ -145,6 +152,7 @@ export class Services {
       await Promise.all([
         this.#mirror.stop(),
         this.#extras.close(),
+        this.#metallb?.close(),
         this.#reconciler.term?.stop(),
         announcer?.close(),
         this.#routed?.stop(),
@@ -182,7 +190,7 @@ export class Services {
       drains: this.member?.drains.records,
       pools: summary?.pools ?? [],
       upnp: this.#options.upnp?.status(),
-      features: this.#extras.status,
+      features: [...this.#extras.status, ...(this.#metallb?.status ?? [])],
       warnings: [...new Map([...this.#warnings(), ...others].map((each) => [each.message, each])).values()],
       obstacle: kubeVip && announcer ? PROBLEMS.ceded(kubeVip) : undefined,
       problemOf: (service) => this.#writer.refusalOf(service.key) ?? term?.rulings.get(service)?.problem,
@@ -213,6 +221,21 @@ export class Services {
     this.member?.send({ kind: "drain", drain });
     this.#reconciler.followDrains();
     if (this.member instanceof RoutedMember) this.#leases.requireWayTo(drain.node);
+  }
+
+  #pass(): number | undefined {
+    const wakeAt = this.#reconciler.pass();
+    if (this.#metallb === undefined && this.#mirror.hasMetallb) this.#loadMetallb().catch(this.#fail);
+    this.#metallb?.review();
+    return wakeAt;
+  }
+
+  async #loadMetallb(): Promise<void> {
+    this.#metallb = null;
+    const { Metallb } = await import("./metallb/metallb.ts");
+    const tools = { announcer: this.announcer, routed: this.#routed, mirror: this.#mirror, writer: this.#writer };
+    this.#metallb = new Metallb(this.#options, { ...tools, reconciler: this.#reconciler });
+    this.#pacer.soon();
   }
 
   #warnings(): Problem[] {

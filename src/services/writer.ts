@@ -40,6 +40,10 @@ export class Writer {
     this.#onDue = onDue;
   }
 
+  get isBusy(): boolean {
+    return this.#flying.size > 0;
+  }
+
   refusalOf(key: string): Problem | undefined {
     return this.#rests.get(key)?.problem;
   }

@@ -34,6 +34,8 @@ metadata:
   (list "*" "" "namespaces" "list watch")
   (list (first (initial $pools) | default "kube-system") "" "configmaps" "list watch" (list (last $pools)))
   (list "*" "metallb.io" "ipaddresspools l2advertisements bgppeers bgpadvertisements bfdprofiles communities" "list watch")
+  (list "*" "metallb.io" "servicel2statuses servicebgpstatuses configurationstates" "list watch create delete")
+  (list "*" "metallb.io" "ipaddresspools/status servicel2statuses/status servicebgpstatuses/status configurationstates/status" "patch")
 ) }}
 {{- if not $allocatesOnly }}
 {{- $grants = append $grants (list $served "discovery.k8s.io" "endpointslices" "list watch") }}

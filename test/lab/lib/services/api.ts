@@ -9,7 +9,12 @@ import type { Lab } from "../lab.ts";
 
 const CONNECTIONS = 16;
 const TIMEOUT_MS = 60_000;
-const PLURALS: Readonly<Record<string, string>> = { Endpoints: "endpoints", Community: "communities" };
+const PLURALS: Readonly<Record<string, string>> = {
+  Endpoints: "endpoints",
+  Community: "communities",
+  ServiceL2Status: "servicel2statuses",
+  ServiceBGPStatus: "servicebgpstatuses",
+};
 
 export const pluralOf = (kind: string): string => PLURALS[kind] ?? `${kind.toLowerCase()}s`;
 
