@@ -1,3 +1,4 @@
+import { familyOf, hostPort } from "../base/address.ts";
 import { plural, printable } from "../base/text.ts";
 import { listed } from "../plan/services/problems.ts";
 import type { PeerStatus } from "../proto/bgp/types.ts";
@@ -76,7 +77,7 @@ export function servicesText({
       "UPnP",
       upnp.map(({ service, protocol, port, address, gateway, outside }) => [
         service,
-        `${protocol} ${outside ?? ""}:${port}`,
+        `${protocol} ${hostPort(familyOf(address) === 6 ? address : (outside ?? ""), port)}`,
         `to ${address}`,
         `on ${gateway}`,
       ]),

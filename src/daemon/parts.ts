@@ -135,7 +135,7 @@ export async function assemble(
           labels,
           upnp:
             settings.services.upnp &&
-            new (await import("../services/upnp.ts")).Upnp(limited(log, SERVICE_LINES, settings.log.level)),
+            new (await import("../services/upnp.ts")).Upnp(limited(log, SERVICE_LINES, settings.log.level), netlink),
           onPass: (pass) => {
             kubeVipMetrics?.observe(pass);
             onPass();

@@ -1,14 +1,23 @@
-// SSDP, the device description and SOAP, as far as an Internet Gateway Device's port mappings need them.
+// SSDP, the device description and SOAP, as far as an Internet Gateway Device's port mappings and pinholes need them.
 // The XML is only scanned for a few elements: no entity is expanded, and nothing is nested.
-import { familyOf, type Ip, parseIp } from "../base/address.ts";
+import { type Family, familyOf, hostPort, type Ip, parseIp } from "../base/address.ts";
 import { type Decoded, decoded, dropped } from "./decoded.ts";
 
-export const SSDP = { group: "239.255.255.250", port: 1900 } as const;
+export const SSDP = { groups: { 4: "239.255.255.250", 6: "ff02::c" }, port: 1900 } as const;
 /** UPnP's own error codes. */
-export const UPNP_ERROR = { notAuthorized: 606, noSuchEntry: 714, conflict: 718, onlyPermanent: 725 } as const;
+export const UPNP_ERROR = {
+  notAuthorized: 606,
+  firewallOff: 702,
+  noSuchEntry: 714,
+  conflict: 718,
+  onlyPermanent: 725,
+} as const;
 
 const MAX_URL = 512;
-const SERVICE_TYPE = /^urn:schemas-upnp-org:service:WAN(IP|PPP)Connection:[12]$/;
+const SERVICE_TYPES = {
+  4: /^urn:schemas-upnp-org:service:WAN(IP|PPP)Connection:[12]$/,
+  6: /^urn:schemas-upnp-org:service:WANIPv6FirewallControl:1$/,
+};
 
 /** A place on the gateway. It has no host, so no reply can name another. */
 export interface Place {
@@ -34,21 +43,23 @@ export interface SoapReply {
 }
 
 /** Devices of version 2 answer a search for version 1 too. */
-export const SEARCH = [
-  "M-SEARCH * HTTP/1.1",
-  `HOST: ${SSDP.group}:${SSDP.port}`,
-  'MAN: "ssdp:discover"',
-  "MX: 1",
-  "ST: urn:schemas-upnp-org:device:InternetGatewayDevice:1",
-  "\r\n",
-].join("\r\n");
+export const searchFor = (family: Family): string =>
+  [
+    "M-SEARCH * HTTP/1.1",
+    `HOST: ${hostPort(SSDP.groups[family], SSDP.port)}`,
+    'MAN: "ssdp:discover"',
+    "MX: 1",
+    "ST: urn:schemas-upnp-org:device:InternetGatewayDevice:1",
+    "\r\n",
+  ].join("\r\n");
 
 function placeOn(gateway: Ip, written: string, base?: Place): Decoded<Place> {
-  const against = base && `http://${gateway}:${base.port}${base.path}`;
+  const against = base && `http://${hostPort(gateway, base.port)}${base.path}`;
   if (written.length > MAX_URL || /[^!-~]/.test(written) || !URL.canParse(written, against)) return dropped("bad-url");
   const url = new URL(written, against);
-  if (url.protocol !== "http:" || url.hostname !== gateway || url.username || url.password)
-    return dropped("other-host");
+  // An IPv6 router is known by its link-local address, and names another of its own. Only the first is ever dialled.
+  const isGateway = familyOf(gateway) === 6 ? url.hostname.startsWith("[") : url.hostname === gateway;
+  if (url.protocol !== "http:" || !isGateway || url.username || url.password) return dropped("other-host");
   return url.port === "0"
     ? dropped("bad-url")
     : decoded({ port: Number(url.port || 80), path: url.pathname + url.search });
@@ -74,7 +85,7 @@ function element(xml: string, name: string): string | undefined {
   return text?.trim().replaceAll("&amp;", "&");
 }
 
-/** The services that can map ports. A DSL router lists one for each kind of uplink, of which one is connected. */
+/** The services that can open ports in the gateway's family. A DSL router lists one for each kind of uplink, of which one is connected. */
 export function decodeDescription(xml: string, gateway: Ip, at: Place): Decoded<Control[]> {
   const stated = element(xml, "URLBase");
   const base = stated ? placeOn(gateway, stated) : decoded(at);
@@ -82,7 +93,7 @@ export function decodeDescription(xml: string, gateway: Ip, at: Place): Decoded<
   const controls: Control[] = [];
   for (const service of xml.split(/<service>/).slice(1)) {
     const type = element(service, "serviceType") ?? "";
-    if (!SERVICE_TYPE.test(type)) continue;
+    if (!SERVICE_TYPES[familyOf(gateway)].test(type)) continue;
     const place = placeOn(gateway, element(service, "controlURL") ?? "", base.packet);
     if (!place.ok) return place;
     controls.push({ ...place.packet, type });

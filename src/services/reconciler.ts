@@ -2,7 +2,7 @@ import type { Ip } from "../base/address.ts";
 import { demandsOf } from "../plan/services/demands.ts";
 import type { Standing } from "../plan/services/orders.ts";
 import { isOnLink } from "../plan/services/routed/routes.ts";
-import { forbiddenAddresses } from "../plan/services/surroundings.ts";
+import { forbiddenAddresses, isVouchedFor } from "../plan/services/surroundings.ts";
 import type { Demand, Tenure } from "../plan/services/types.ts";
 import type { Drain } from "../proto/hello.ts";
 import type { Announcer } from "./announcer.ts";
@@ -205,7 +205,10 @@ export class Reconciler {
       isPlacer: this.#term !== undefined,
       seconds: (performance.now() - beganAt) / 1000,
     };
-    this.#options.upnp?.observe(pass);
+    this.#options.upnp?.observe({
+      ...pass,
+      isVouchedFor: (address) => isVouchedFor(address, snapshot.pools.all, member ? [member.card] : []),
+    });
     this.#options.onPass?.(pass);
   }
 }

@@ -7,7 +7,7 @@ import { demandsOf } from "../plan/services/demands.ts";
 import { slotOf, wishesOf } from "../plan/services/upnp.ts";
 import { decodeDescription, decodeReply, decodeSearchReply, encodeCall, mappingIn } from "../proto/upnp.ts";
 import { readService } from "./read/service.ts";
-import { Upnp } from "./upnp.ts";
+import { Mapper } from "./upnp-mapper.ts";
 
 const GATEWAY = "192.0.2.1";
 const AT = { port: 5000, path: "/root.xml" };
@@ -41,6 +41,17 @@ describe("replies", () => {
   ])("cannot lead to %s", (url) => {
     for (const result of [found(url), described(url), described("/c", `<URLBase>${url}</URLBase>`)])
       expect(result.ok).toBe(false);
+  });
+
+  test("over IPv6 give only a port and a path, of the firewall's service", () => {
+    const type = "urn:schemas-upnp-org:service:WANIPv6FirewallControl:1";
+    const xml = (url: string) =>
+      [TYPE, type].map((each) => `<service><serviceType>${each}</serviceType><controlURL>${url}</controlURL>`).join("");
+    const read = (url: string) => decodeDescription(xml(url), "fe80::1", AT);
+    expect(read("/six").packet).toEqual([{ port: 5000, path: "/six", type }]);
+    expect(read("http://[2001:db8::9]:81/six").packet).toEqual([{ port: 81, path: "/six", type }]);
+    for (const url of ["http://example.com/", "http://192.0.2.1/", "https://[fe80::1]/"])
+      expect(read(url).ok).toBe(false);
   });
 
   test("never throw, and never give a path that could forge a request", () => {
@@ -89,30 +100,38 @@ function service(name: string, ip: string, ports: number[], annotations: object 
 
 function passOf(services, holds = (_: string) => true) {
   const snapshot = { services, pools: { all: [], links: new Map() }, backends: () => undefined };
-  return { services, wanted: demandsOf(snapshot, ({ ingress }) => ingress, new Set()), holds };
+  return {
+    services,
+    wanted: demandsOf(snapshot, ({ ingress }) => ingress, new Set()),
+    holds,
+    isVouchedFor: (address) => address !== "10.9.9.9",
+  };
 }
 
 test("a Service gets only its own ports, on an address that this node holds, and after older Services", () => {
-  const { services, wanted, holds } = passOf(
+  const pass = passOf(
     [
       service("elsewhere", "192.0.2.79", [25]),
       service("private", "192.0.2.80", [5432], {}),
       service("joiner", "192.0.2.80", [5432, 80]),
       service("late", "192.0.2.81", [25]),
       service("hasty", "192.0.2.82", [81], { ...ASKS, "kube-vip.io/upnp-lease-duration": "1ms" }),
-      service("six", "2001:db8::1", [82]),
+      service("six", "2001:db8::1", [80]),
+      service("six-too", "2001:db8::2", [80]),
+      service("distant", "10.9.9.9", [445]),
       { ...service("sly", "192.0.2.83", [22]), labels: { "service.kubernetes.io/service-proxy-name": "" } },
     ],
     (address) => address !== "192.0.2.79",
   );
-  const { wishes, problems } = wishesOf(services, wanted, holds);
+  const { wishes, problems } = wishesOf(pass, 4);
+  expect(wishesOf(pass, 6)).toMatchObject({ wishes: [{ service: "n/six" }, { service: "n/six-too" }], problems: [] });
   expect(wishes).toMatchObject([{ service: "n/joiner", port: 80, seconds: 3600 }]);
   expect(problems.map(({ message }) => message)).toEqual(
     [
       /joiner: another Service/,
       /late: the older Service n\/elsewhere/,
       /hasty: .*10s to 168h/,
-      /six: .*pinholes/,
+      /distant: .*in no pool/,
       /sly: a label/,
     ].map((pattern) => expect.stringMatching(pattern)),
   );
@@ -142,7 +161,7 @@ test("mappings are made, renewed, restored and removed, and those of others stay
     add,
     remove,
   };
-  const upnp = new Upnp(vi.fn(), async () => gateway);
+  const upnp = new Mapper(4, vi.fn(), async () => gateway);
   const ports = () => [...table.values()].map(({ port }) => port).sort((a, b) => a - b);
   const holds = (address: string) => address === "192.0.2.80";
   upnp.observe(passOf([service("web", "192.0.2.80", [80, 443])], holds));

@@ -1,4 +1,4 @@
-import { familyOf, type Ip } from "../../base/address.ts";
+import { type Family, familyOf, type Ip } from "../../base/address.ts";
 import type { Mapping } from "../../proto/upnp.ts";
 import { isProxied } from "./demands.ts";
 import type { Demand, Problem, Service } from "./types.ts";
@@ -14,7 +14,18 @@ export interface Wish extends Mapping {
   readonly seconds: number;
 }
 
-export const slotOf = ({ protocol, port }: Pick<Mapping, "protocol" | "port">): string => `${protocol} ${port}`;
+/** All IPv4 addresses share the gateway's outside ports. A pinhole is for one address. */
+export function slotOf({ protocol, port, address }: Omit<Mapping, "description">): string {
+  return `${protocol} ${port}${familyOf(address) === 6 ? ` of ${address}` : ""}`;
+}
+
+export interface Facts {
+  /** The oldest first. */
+  readonly services: readonly Service[];
+  readonly wanted: ReadonlyMap<Ip, Demand>;
+  holds(address: Ip): boolean;
+  isVouchedFor(address: Ip): boolean;
+}
 
 export const isBuoys = ({ description }: Mapping): boolean => description.startsWith(MARK);
 
@@ -22,15 +33,9 @@ export function unmapped(service: string, why: string, fix: string): Problem {
   return { id: `upnp-${service}`, message: `UPnP does not forward all of the Service ${service}: ${why}`, fix };
 }
 
-/**
- * The mappings for the addresses that this node holds. `services` has the oldest first, and every node sees all of
- * them, so two nodes never ask for one outside port.
- */
-export function wishesOf(
-  services: readonly Service[],
-  wanted: ReadonlyMap<Ip, Demand>,
-  holds: (address: Ip) => boolean,
-): { wishes: Wish[]; problems: Problem[] } {
+/** The mappings for the addresses that this node holds. Every node sees all Services, so no two ask for one port. */
+export function wishesOf(facts: Facts, family: Family): { wishes: Wish[]; problems: Problem[] } {
+  const { services, wanted, holds, isVouchedFor } = facts;
   const found: { wishes: Wish[]; problems: Problem[] } = { wishes: [], problems: [] };
   const taken = new Map<string, string>();
   for (const service of services) {
@@ -39,7 +44,7 @@ export function wishesOf(
     const demands = [...ingress, ...placings.keys()]
       .flatMap((address) => wanted.get(address) ?? [])
       .filter((each) => each.services.includes(key));
-    const demand = demands.find(({ address }) => familyOf(address) === 4) ?? demands[0];
+    const demand = demands.find(({ address }) => familyOf(address) === family);
     if (!demand) continue;
     const { address } = demand;
     const refuse = (why: string, fix: string): unknown =>
@@ -52,8 +57,8 @@ export function wishesOf(
       refuse("a label makes kube-proxy pass over it", "Remove its service-proxy-name or headless label.");
       continue;
     }
-    if (familyOf(address) === 6) {
-      refuse("it has no IPv4 address, and buoy opens no IPv6 pinholes", "Open its ports in the gateway's firewall.");
+    if (!isVouchedFor(address)) {
+      refuse(`${address} is in no pool and on none of this node's subnets`, "Add it to a pool.");
       continue;
     }
     if (ports.length > MAX_PORTS) refuse(`it has more than ${MAX_PORTS} ports`, "Forward the rest in the gateway.");
@@ -62,7 +67,7 @@ export function wishesOf(
         refuse("UPnP maps only TCP and UDP", `Forward port ${port} in the gateway.`);
         continue;
       }
-      const slot = slotOf({ protocol, port });
+      const slot = slotOf({ protocol, port, address });
       const older = taken.get(slot);
       // Or a Service could join another's address, list its port, and so open that to the world.
       const isShared = demand.ports.filter((each) => each.port === port && each.protocol === protocol).length > 1;

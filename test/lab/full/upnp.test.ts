@@ -1,4 +1,4 @@
-// Port mappings, from a client beyond the gateway through miniupnpd and kube-proxy to a pod.
+// Port mappings and pinholes, from a client beyond the gateway through miniupnpd and kube-proxy to a pod.
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { doctor } from "../lib/doctor.ts";
 import { stays } from "../lib/index.ts";
 import { PROJECT } from "../lib/project.ts";
-import { service } from "../lib/services/index.ts";
+import { POOL4, POOL6, service } from "../lib/services/index.ts";
 import { eventually, sharedStage } from "../lib/services/stage.ts";
 
 const open = sharedStage();
@@ -48,18 +48,27 @@ function miniupnpd(): string {
   return program;
 }
 
-test("a Service's ports are mapped, renewed across a failover, and removed with it", async () => {
+const FIREWALL = `
+echo 1 >/proc/sys/net/ipv6/conf/all/forwarding
+ip address add 2001:db8:ff::1/64 dev wan nodad
+ip address add fe80::1/64 dev eth0 nodad
+ip netns exec world ip address add 2001:db8:ff::2/64 dev world nodad
+ip netns exec world ip -6 route add default via 2001:db8:ff::1
+nft 'table inet filter { chain through { type filter hook forward priority 0; jump opened; meta nfproto ipv6 iifname wan drop; }; }'`;
+
+test("a Service's ports are mapped or opened, renewed across a failover, and removed with it", async () => {
   const stage = await open();
   const { gateway } = stage.site.lab;
   const [a, b] = stage.nodes;
   await gateway.run(ROUTER);
   const inWorld = (script: string) => gateway.run(["ip", "netns", "exec", "world", "sh", "-ec", script]);
   await inWorld("ip address add 203.0.113.2/24 dev world; ip link set world up");
+  await gateway.run(FIREWALL);
   const page = () => inWorld("curl -sS --noproxy '*' -m 2 http://203.0.113.1/");
   const mapped = async () =>
     (await gateway.run("nft list chain inet filter mapped")).match(/(?<=dnat ip to )\S+/g)?.sort() ?? [];
 
-  for (const host of [a, b]) await stage.manager(host, { enable_upnp: "true", BUOY_POOL: "198.18.8.0/21" });
+  for (const host of [a, b]) await stage.manager(host, { enable_upnp: "true", BUOY_POOL: `${POOL4},${POOL6}` });
   await stage.gathered([a, b]);
   await stage.expose("private", { port: 81 });
   const spec = { ports: [80, 25].map((port) => ({ name: `p${port}`, port, targetPort: 80 })) };
@@ -94,5 +103,22 @@ test("a Service's ports are mapped, renewed across a failover, and removed with 
   await eventually(async () => expect(await mapped()).toContain(`${lasting}:82`));
   await stage.api.delete(service("lasting"));
   await eventually(async () => expect(await mapped()).toEqual([`${address}:80`]));
-  await eventually(async () => expect(await (first === a ? b : a).holds(lasting)).toBe(false));
-}, 180_000);
+  const second = first === a ? b : a;
+  await eventually(async () => expect(await second.holds(lasting)).toBe(false));
+
+  const sixPage = (six: string) => inWorld(`curl -sS -g --noproxy '*' -m 2 http://[${six}]:8083/`);
+  const opened = () => gateway.run("nft list chain inet filter opened");
+  // By the router's global address, and then as a router advertisement would give it.
+  for (const via of [gateway.ipv6, "fe80::1"]) {
+    await second.run(`ip -6 route replace default via ${via} dev eth0`);
+    const [six] = await stage.expose("six", { families: [6], port: 8083 });
+    await stage.holder(six, [second]);
+    await expect(sixPage(six)).rejects.toThrow("ended with 28");
+    await stage.api.patch(service("six"), { metadata: { annotations: ASKS } });
+    await eventually(async () => expect(await sixPage(six)).toContain("web-"));
+    expect((await stage.status(second)).upnp).toContainEqual(expect.objectContaining({ address: six, gateway: via }));
+    expect((await stage.cli(["status"], second)).stdout).toContain(`TCP [${six}]:8083`);
+    await stage.api.delete(service("six"));
+    await eventually(async () => expect(await opened()).not.toContain(six));
+  }
+}, 240_000);
