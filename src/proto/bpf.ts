@@ -1,6 +1,7 @@
 // Classic BPF socket filters (linux/filter.h), so that traffic of no interest never wakes the process.
 import { familyOf, type Ip, ipToBytes } from "../base/address.ts";
 import { ARP_OFFSET, ARP_REPLY } from "./arp.ts";
+import { BFD_PORT } from "./bfd/packet.ts";
 import { ETHERNET_HEADER_BYTES } from "./ethernet.ts";
 import { FRAME_KIND_OFFSET, FrameKind } from "./frame.ts";
 import { IPPROTO_ICMPV6, IPV6_HEADER_BYTES, IPV6_NEXT_HEADER_OFFSET } from "./ip.ts";
@@ -14,6 +15,7 @@ export type FrameFilter =
   | { readonly arpFor: readonly Ip[] }
   | "neighbour-advertisements"
   | "neighbour-discovery"
+  | "bfd"
   | "dhcp4"
   | "dhcp6"
   | "vip-frames"
@@ -79,6 +81,15 @@ export function vrrpFilter(family: 4 | 6, id: number | undefined): Buffer {
 
 function contentFilter(accept: FrameFilter): Instruction[] {
   if (accept === "all") return [ACCEPT];
+  if (accept === "bfd") {
+    return [
+      load("byte", ETHERNET_HEADER_BYTES + 9),
+      ...unless("equal", 17, [DROP]),
+      load("half", ETHERNET_HEADER_BYTES + 22),
+      ...[BFD_PORT.singleHop, BFD_PORT.echo].flatMap((port) => when("equal", port, [ACCEPT])),
+      DROP,
+    ];
+  }
   if (accept === "dhcp4" || accept === "dhcp6") {
     // UDP to the client's port. No server sends IP options or extension headers.
     const [protocolAt, udpAt, port] = accept === "dhcp4" ? [9, 20, 68] : [IPV6_NEXT_HEADER_OFFSET, 40, 546];

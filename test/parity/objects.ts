@@ -209,12 +209,14 @@ export const METALLB: readonly Probe[] = [
       receiveInterval: 70,
       transmitInterval: 70,
       detectMultiplier: 7,
-      echoInterval: 70,
       echoMode: true,
       passiveMode: true,
       minimumTtl: 7,
     },
     (profile) => peer({ ...PEER, bfdProfile: "fast" }, profile),
+  ),
+  ...each("BFDProfile.", { echoMode: true }, { echoInterval: 70 }, (profile) =>
+    peer({ ...PEER, bfdProfile: "fast" }, profile),
   ),
   ...each(
     "Community.",

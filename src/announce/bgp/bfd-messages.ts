@@ -10,6 +10,8 @@ export interface BfdPath extends Binding {
   readonly peer: Ip;
   readonly isMultihop: boolean;
   readonly profile: BfdProfile;
+  /** Where echo is asked for and can work: the link that the peer is on. */
+  readonly echoLink?: number;
   /** An earlier process may have parked the session for a graceful restart. */
   readonly mayResume: boolean;
 }
@@ -24,6 +26,8 @@ export interface BfdReport {
   readonly key: string;
   readonly state: BfdState;
   readonly isPeerDisabled: boolean;
+  /** Echo packets are sent, and none has ever come back. */
+  readonly isEchoLost: boolean;
   readonly failure: BfdFailure | undefined;
   /** When the peer was last heard before this change, by `sharedNow()`. */
   readonly heardAt: number;

@@ -5,8 +5,10 @@ import { codeOf, messageOf } from "../../base/errors.ts";
 import { type Alarm, openAlarm } from "../../linux/alarm.ts";
 import { listenUdp, openUdpSender, type Sender } from "../../linux/datagrams.ts";
 import type { Reader } from "../../linux/poll.ts";
+import { isEchoHopeless } from "../../proto/bfd/echo.ts";
 import { BFD_PORT, decodeBfd, encodeBfd } from "../../proto/bfd/packet.ts";
 import { type BfdEvent, type BfdSession, bfdWakeAt, isFor, startBfd, stepBfd } from "../../proto/bfd/session.ts";
+import { EchoLine } from "./bfd-echo.ts";
 import { type BfdObstacle, type BfdPath, type BfdReport, keyOf, sharedNow } from "./bfd-messages.ts";
 
 interface Running {
@@ -17,6 +19,7 @@ interface Running {
   session: BfdSession;
   /** Undefined while the sockets cannot be opened. */
   sender: Sender | undefined;
+  echo?: EchoLine;
   obstacle: BfdObstacle | undefined;
   reported: string;
 }
@@ -61,6 +64,7 @@ export class BfdSessions {
   /** Tries again to open the sockets that are missing. */
   mend(): void {
     for (const running of this.#running.values()) {
+      this.#mendEcho(running);
       if (running.sender) continue;
       const { socket, path } = running;
       const port = path.isMultihop ? BFD_PORT.multihop : BFD_PORT.singleHop;
@@ -91,11 +95,25 @@ export class BfdSessions {
     this.#alarm.close();
   }
 
+  #mendEcho(running: Running): void {
+    const { echoLink, source, peer } = running.path;
+    if (running.echo?.link === echoLink && !running.echo?.isBroken) return;
+    running.echo?.close();
+    running.echo = undefined;
+    try {
+      if (echoLink !== undefined) running.echo = new EchoLine(echoLink, source, peer);
+    } catch (error) {
+      // The link has gone, which the control packets show.
+      if (codeOf(error) === undefined) throw error;
+    }
+  }
+
   #end(running: Running, seconds: number | undefined): void {
     const event: BfdEvent = seconds === undefined ? { kind: "disable" } : { kind: "park", seconds };
     const { send } = stepBfd(running.session, event, sharedNow(), 0);
     for (let sent = 0; send && sent < FAREWELLS; sent++) running.sender?.send(encodeBfd(send));
     running.sender?.close();
+    running.echo?.close();
     this.#running.delete(running.key);
     if ([...this.#running.values()].some(({ socket }) => socket === running.socket)) return;
     this.#listeners.get(running.socket)?.close();
@@ -132,16 +150,22 @@ export class BfdSessions {
     const { session, send, failure } = stepBfd(running.session, event, now, Math.random());
     running.session = session;
     if (send) running.sender?.send(encodeBfd(send));
-    const wakeAt = bfdWakeAt(session);
+    const { echo } = running;
+    if (echo?.step(session, now) === false) {
+      this.#step(running, { kind: "echo-lost" });
+      return;
+    }
+    const wakeAt = Math.min(bfdWakeAt(session), echo?.state.dueAt ?? Number.POSITIVE_INFINITY);
     if (wakeAt < this.#alarmAt) {
       this.#alarmAt = wakeAt;
       this.#alarm.set(wakeAt - now);
     }
     const { key, obstacle } = running;
     const isPeerDisabled = session.remote?.state === "admin-down";
-    const summary = `${session.state} ${isPeerDisabled} ${obstacle?.kind}`;
+    const isEchoLost = echo !== undefined && isEchoHopeless(echo.state);
+    const summary = `${session.state} ${isPeerDisabled} ${isEchoLost} ${obstacle?.kind}`;
     if (summary !== running.reported)
-      this.#report({ key, state: session.state, isPeerDisabled, failure, heardAt, obstacle });
+      this.#report({ key, state: session.state, isPeerDisabled, isEchoLost, failure, heardAt, obstacle });
     running.reported = summary;
   }
 }

@@ -28,11 +28,22 @@ const FAILURES: Readonly<Record<BfdFailure, Trouble>> = {
     message: "the peer declared BFD down",
     fix: "Check the path to the router, and whether this node was paused or short of CPU. If so, lengthen BFD's intervals.",
   },
+  echo: {
+    id: "bfd-echo",
+    message: "BFD's echo packets no longer come back from the peer",
+    fix: "Check that the router still forwards, and the path to it. If both are well, lengthen echoInterval.",
+  },
   stalled: {
     id: "bfd-stalled",
     message: `buoy's main thread was stuck for ${(MOST_MISSED_PULSES * PULSE_EVERY_MS) / 1000} s, so it took BFD down`,
     fix: "Check this node's memory and disk, and whether buoy's log is being read. Otherwise report this.",
   },
+};
+
+const NO_ECHO: Trouble = {
+  id: "bfd-no-echo",
+  message: "BFD's echo does not work with this peer, so only the control packets show a failure",
+  fix: "Echo needs an IPv4 neighbour on Ethernet that forwards a packet back to its sender. Or turn echoMode off.",
 };
 
 function describe(obstacle: BfdObstacle, port: number): Trouble {
@@ -95,7 +106,9 @@ export class BfdWatch {
   }
 
   warnings(isBgpUp: boolean): Trouble[] {
-    if (!this.#path || this.state === "up") return [];
+    if (!this.#path) return [];
+    const lacksEcho = this.#path.profile.echoMs && (this.#path.echoLink === undefined || this.#report?.isEchoLost);
+    if (this.state === "up") return lacksEcho ? [NO_ECHO] : [];
     const { isMultihop, source } = this.#path;
     const port = isMultihop ? BFD_PORT.multihop : BFD_PORT.singleHop;
     if (this.#report?.obstacle) return [describe(this.#report.obstacle, port)];

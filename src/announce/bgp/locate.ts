@@ -1,7 +1,8 @@
 // From a peer's settings to the two ends of a connection, as the host is now.
-import type { Ip } from "../../base/address.ts";
+import { familyOf, type Ip } from "../../base/address.ts";
 import { codeOf, messageOf, OperatorError } from "../../base/errors.ts";
 import { boundSourceFor } from "../../linux/inet.ts";
+import { readAtMost } from "../../linux/read-file.ts";
 import type { Rtnetlink } from "../../linux/rtnetlink.ts";
 import { type Dial, MAX_PASSWORD_BYTES } from "../../linux/tcp-stream.ts";
 import { chooseEnds, chooseRouterId, type Ends, isFar, isLinkLocal } from "../../plan/bgp-ends.ts";
@@ -42,6 +43,18 @@ export function locate(peer: BgpPeer, address: Ip, { node, netlink, isVirtual }:
     dial: { ...binding, source: ends.source, peer: address, port: peer.port, ttl, password },
     routerId: chooseRouterId(peer, ends, own, node, defaultLinks),
   };
+}
+
+/** The link for BFD's echo. A peer that was invited to send its own would end the session unless they are forwarded. */
+export function locateEcho(ends: Ends, { netlink }: Host): { link: number; isForwarded: boolean } | undefined {
+  const link = ends.isOnLink && familyOf(ends.peer) === 4 ? netlink.link(ends.link) : undefined;
+  if (!link?.mac) return undefined;
+  try {
+    const forwarding = readAtMost(`/proc/sys/net/ipv4/conf/${link.name}/forwarding`, 16).toString();
+    return { link: link.index, isForwarded: Number(forwarding) > 0 };
+  } catch {
+    return { link: link.index, isForwarded: false };
+  }
 }
 
 export function connectTrouble(code: string, port: number, isTooFar: boolean): Trouble | undefined {

@@ -13,7 +13,7 @@ import type { Bfd } from "./bfd.ts";
 import { BfdWatch } from "./bfd-watch.ts";
 import { Connection } from "./connection.ts";
 import { Journal } from "./journal.ts";
-import { type Host, type Located, locate, troubleOf } from "./locate.ts";
+import { type Host, type Located, locate, locateEcho, troubleOf } from "./locate.ts";
 import { findNeighbour } from "./neighbour.ts";
 
 export interface Surroundings extends Host {
@@ -229,7 +229,12 @@ export class Peering {
     const { source, peer, device, scope } = this.#located.dial;
     // As FRR decides it for iBGP.
     const isMultihop = multihop ?? (isFar(this.#peer) && !this.#located.ends.isOnLink);
-    this.#bfd.want({ source, peer, device, scope, isMultihop, profile, mayResume: restartSeconds !== undefined });
+    const echo = profile.echoMs && !isMultihop ? locateEcho(this.#located.ends, this.#around) : undefined;
+    this.#bfd.want({
+      ...{ source, peer, device, scope, isMultihop, echoLink: echo?.link },
+      profile: { ...profile, loopsEcho: echo?.isForwarded },
+      mayResume: restartSeconds !== undefined,
+    });
   }
 
   #onBfd(failure: Trouble | undefined): void {

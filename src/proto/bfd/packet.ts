@@ -1,12 +1,12 @@
 // The BFD control packet (RFC 5880 §4.1), without authentication.
 import { type Decoded, decoded, dropped } from "../decoded.ts";
 
-export const BFD_PORT = { singleHop: 3784, multihop: 4784 } as const;
+export const BFD_PORT = { singleHop: 3784, echo: 3785, multihop: 4784 } as const;
 
 const STATES = ["admin-down", "down", "init", "up"] as const;
 export type BfdState = (typeof STATES)[number];
 
-export const DIAGNOSTIC = { none: 0, timedOut: 1, neighbourDown: 3, pathDown: 5, adminDown: 7 } as const;
+export const DIAGNOSTIC = { none: 0, timedOut: 1, echoFailed: 2, neighbourDown: 3, pathDown: 5, adminDown: 7 } as const;
 
 export interface BfdPacket {
   readonly state: BfdState;
@@ -19,13 +19,15 @@ export interface BfdPacket {
   readonly yours: number;
   readonly transmitUs: number;
   readonly receiveUs: number;
+  /** The least interval at which the sender takes echo packets, or 0 if it takes none. */
+  readonly echoUs: number;
 }
 
 const VERSION = 1;
 const BYTES = 24;
 const FLAG = { poll: 0x20, final: 0x10, authenticated: 0x04, demand: 0x02, multipoint: 0x01 } as const;
 
-/** It declines echo, and leaves the C bit clear: our BFD shares the fate of our BGP. */
+/** It leaves the C bit clear: our BFD shares the fate of our BGP. */
 export function encodeBfd(packet: BfdPacket): Buffer {
   const bytes = Buffer.alloc(BYTES);
   const flags = (packet.poll ? FLAG.poll : 0) | (packet.final ? FLAG.final : 0) | (packet.demand ? FLAG.demand : 0);
@@ -37,6 +39,7 @@ export function encodeBfd(packet: BfdPacket): Buffer {
   bytes.writeUInt32BE(packet.yours, 8);
   bytes.writeUInt32BE(packet.transmitUs, 12);
   bytes.writeUInt32BE(packet.receiveUs, 16);
+  bytes.writeUInt32BE(packet.echoUs, 20);
   return bytes;
 }
 
@@ -62,5 +65,6 @@ export function decodeBfd(bytes: Buffer): Decoded<BfdPacket> {
     yours,
     transmitUs: bytes.readUInt32BE(12),
     receiveUs: bytes.readUInt32BE(16),
+    echoUs: bytes.readUInt32BE(20),
   });
 }

@@ -34,6 +34,7 @@ export type BfdEvent =
   | { readonly kind: "profile"; readonly profile: BfdProfile }
   /** We can no longer vouch for this node. */
   | { readonly kind: "fail" }
+  | { readonly kind: "echo-lost" }
   /** A planned end, which the peer is not to take for a failure. */
   | { readonly kind: "disable" }
   /**
@@ -42,7 +43,7 @@ export type BfdEvent =
    */
   | { readonly kind: "park"; readonly seconds: number };
 
-export type BfdFailure = "silence" | "told" | "stalled";
+export type BfdFailure = "silence" | "told" | "stalled" | "echo";
 
 export interface BfdStep {
   readonly session: BfdSession;
@@ -115,6 +116,7 @@ export function stepBfd(before: BfdSession, event: BfdEvent, now: number, jitter
 
 function failureOf(event: BfdEvent): BfdFailure | undefined {
   if (event.kind === "packet") return event.packet.state === "admin-down" ? undefined : "told";
+  if (event.kind === "echo-lost") return "echo";
   return event.kind === "fail" ? "stalled" : "silence";
 }
 
@@ -124,6 +126,7 @@ function react(session: BfdSession, event: BfdEvent, now: number): BfdSession {
   if (event.kind === "disable" || event.kind === "park")
     return { ...session, state: "admin-down", diagnostic: DIAGNOSTIC.adminDown };
   if (event.kind === "fail") return goDown(session, DIAGNOSTIC.pathDown);
+  if (event.kind === "echo-lost") return goDown(session, DIAGNOSTIC.echoFailed);
   if (event.kind === "packet") return hear(session, event.packet, now);
   const { remote, heardAt, isExcused, listenUntil } = session;
   if (listenUntil !== undefined && now >= listenUntil) return { ...session, listenUntil: undefined };
@@ -187,5 +190,6 @@ function packetOf(session: BfdSession, final: boolean): BfdPacket {
     yours: session.remote?.mine ?? 0,
     transmitUs: Math.round(stated.transmitMs * 1000),
     receiveUs: Math.round(stated.receiveMs * 1000),
+    echoUs: session.profile.loopsEcho ? (session.profile.echoMs ?? 0) * 1000 : 0,
   };
 }

@@ -41,6 +41,10 @@ export interface BfdProfile {
   readonly passive: boolean;
   /** For multihop only. */
   readonly minimumTtl: number | undefined;
+  /** Turns echo on, with this least interval in both directions. */
+  readonly echoMs?: number;
+  /** This host's kernel sends the peer's echo packets back. */
+  readonly loopsEcho?: boolean;
 }
 
 /** Two numbers are a community (RFC 1997), and three a large one (RFC 8092). */

@@ -30,7 +30,7 @@ export interface PoolBgpAdvert extends BgpAdvert {
 }
 
 /** MetalLB's own, where it has one. FRR's restart time is 120 s. */
-const DEFAULTS = { holdSeconds: 90, retrySeconds: 5, restartSeconds: 120, bfdMs: 300, multiplier: 3 };
+const DEFAULTS = { holdSeconds: 90, retrySeconds: 5, restartSeconds: 120, bfdMs: 300, multiplier: 3, echoMs: 50 };
 
 class Flaw extends Error {
   readonly fix: string;
@@ -85,6 +85,7 @@ function profileOf(name: string, profiles: readonly Named[]): BfdProfile {
     multiplier: whole(spec, "detectMultiplier", 2, 255) ?? DEFAULTS.multiplier,
     passive: spec.passiveMode === true,
     minimumTtl: whole(spec, "minimumTtl", 1, 254),
+    ...(spec.echoMode === true && { echoMs: whole(spec, "echoInterval", 10, 60_000) ?? DEFAULTS.echoMs }),
   };
 }
 

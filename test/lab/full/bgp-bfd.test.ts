@@ -166,3 +166,41 @@ test("the process can exit while the BFD thread runs", async () => {
   await speaker.ask("exit").catch(() => undefined);
   expect(await speaker.process.exited()).toBe(0);
 });
+
+describe("echo, with FRR", () => {
+  // Control packets alone would take 100 s to show a failure.
+  const SLOW = { receiveMs: 2000, transmitMs: 2000, multiplier: 50 };
+  const forward = (host, value = 1) => host.run(`echo ${value} >/proc/sys/net/ipv4/ip_forward`);
+  const counted = async (router) => JSON.parse(await router.command("bfdd: show bfd peers counters json"))[0];
+
+  async function echoing({ routerForwards = true, nodeForwards = true } = {}) {
+    const scene = await pair("frr", { bfd: { intervalMs: 2000, multiplier: 50 } });
+    const { node, top, router, speaker } = scene;
+    await Promise.all([forward(top, Number(routerForwards)), forward(node, Number(nodeForwards))]);
+    await router.command("bfdd: configure\nbfd\nprofile n0\necho-mode");
+    await speaker.advertise([ROUTE]);
+    await speaker.configure(peer(top.ipv4, { bfd: { ...BFD, ...SLOW, echoMs: 50 } }));
+    await settled(scene);
+    return scene;
+  }
+
+  test("each end finds that the other has stopped forwarding", async () => {
+    const first = await echoing();
+    await until(async () => (await counted(first.router))["echo-packet-input"] > 20);
+    expect(await first.speaker.status()).toMatchObject({ warnings: [], counts: { established: 1 } });
+    await forward(first.top, 0);
+    await first.speaker.fails("bfd-echo");
+
+    const second = await echoing();
+    await until(async () => (await counted(second.router))["echo-packet-input"] > 20);
+    await forward(second.node, 0);
+    await second.speaker.fails("bfd-down");
+  });
+
+  test("where neither forwards, the session stays, with a warning", async () => {
+    const { router, speaker } = await echoing({ routerForwards: false, nodeForwards: false });
+    await speaker.warns("bfd-no-echo");
+    await stays(isUndisturbed(speaker), 3000);
+    expect((await counted(router))["echo-packet-output"]).toBe(0);
+  });
+});
