@@ -4,7 +4,7 @@ import type { Name } from "./schema.ts";
 import type { Settings } from "./settings.ts";
 
 const OTHER_WAYS: readonly Name[] = ["announce", "service-announce", "bgp-peer", "servers"];
-const IDLE: readonly Name[] = ["pool", "upnp", "mirror-interface", "service-vlan", "preference", "service-role"];
+const IDLE: readonly Name[] = ["pool", "upnp", "service-vlan", "preference", "service-role"];
 
 /** kube-vip's WireGuard mode, if `given` switches it on. It replaces every other way to announce. */
 export function withGateway<S extends Pick<Settings, "election" | "balance" | "vipSource">>(

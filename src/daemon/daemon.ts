@@ -34,7 +34,7 @@ function statusOf({ vip, labels }: Parts): AddressStatus[] {
 function metricsOf(parts: Parts, node: string, version: string): string {
   const { vip, router, services, kubernetes, kubeVipMetrics, balance, etcd } = parts;
   const announcer = services?.announcer;
-  const status = services?.status();
+  const status = services?.status() ?? parts.gateway?.services();
   const measures: Measures = {
     version,
     node,
@@ -114,7 +114,7 @@ export async function runDaemon(given: Settings, log: Log, version: string, over
       stopping,
       vip?.run(stopping),
       services?.run(stopping),
-      parts.labels?.run(stopping, { vips: status, scene: () => services?.scene }),
+      parts.labels?.run(stopping, { vips: status, scene: () => (services ?? parts.gateway)?.scene }),
     ]);
     await Promise.race([running, failed]);
     log("info", "stopped");

@@ -2,6 +2,7 @@ import type { Router } from "../announce/routes/router.ts";
 import type { Log } from "../base/log.ts";
 import type { Settings } from "../config/settings.ts";
 import { openRtnetlink } from "../linux/rtnetlink.ts";
+import type { Pass } from "../services/pass.ts";
 import type { Services } from "../services/services.ts";
 import type { Balance } from "./balance.ts";
 import type { Etcd } from "./etcd.ts";
@@ -74,9 +75,30 @@ export async function assemble(
     settings.balance &&
     new (await import("./balance.ts")).Balance(settings, settings.balance, { netlink, kubernetes, log, onError });
   const forwarded = balance && (() => balance.balancer.clients());
+  const kubeVipMetrics =
+    settings.kubeVipMetrics && settings.listen.length > 0
+      ? new (await import("./kube-vip-metrics.ts")).KubeVipMetrics({
+          vip: vips.length > 0 && "leaseName" in election ? election.leaseName : undefined,
+          services: settings.gateway ? undefined : settings.services?.lease.name,
+        })
+      : undefined;
+  const labels =
+    settings.nodeLabels &&
+    kubernetes &&
+    new (await import("./node-labels.ts")).NodeLabels(settings, kubernetes.client, log);
+  const observe = (pass: Pass): void => {
+    kubeVipMetrics?.observe(pass);
+    onPass();
+  };
   const gateway =
     settings.gateway && kubernetes && election.kind === "kubernetes"
-      ? new (await import("./gateway/gateway.ts")).Gateway(settings, election, { netlink, kubernetes, log })
+      ? new (await import("./gateway/gateway.ts")).Gateway(settings, election, {
+          netlink,
+          kubernetes,
+          log,
+          labels,
+          onPass: observe,
+        })
       : undefined;
   const way = vips.length === 0 || gateway || mesh || vrrp ? undefined : routing.way;
   const etcd =
@@ -107,17 +129,6 @@ export async function assemble(
       : undefined;
   const vip = vrrp ?? mesh ?? gateway ?? onLink ?? routed;
 
-  const kubeVipMetrics =
-    settings.kubeVipMetrics && settings.listen.length > 0
-      ? new (await import("./kube-vip-metrics.ts")).KubeVipMetrics({
-          vip: vips.length > 0 && "leaseName" in election ? election.leaseName : undefined,
-          services: gateway ? undefined : settings.services?.lease.name,
-        })
-      : undefined;
-  const labels =
-    settings.nodeLabels &&
-    kubernetes &&
-    new (await import("./node-labels.ts")).NodeLabels(settings, kubernetes.client, log);
   const services =
     settings.services && !gateway && kubernetes && election.kind === "kubernetes"
       ? new (await import("../services/services.ts")).Services({
@@ -136,10 +147,7 @@ export async function assemble(
           upnp:
             settings.services.upnp &&
             new (await import("../services/upnp.ts")).Upnp(limited(log, SERVICE_LINES, settings.log.level), netlink),
-          onPass: (pass) => {
-            kubeVipMetrics?.observe(pass);
-            onPass();
-          },
+          onPass: observe,
           onDrains: (drains) => routed?.learnDrains(drains),
         })
       : undefined;

@@ -12,6 +12,7 @@ import { GatewayLinks } from "../../linux/gateway.ts";
 import type { Rtnetlink } from "../../linux/rtnetlink.ts";
 import { ownAddresses } from "../../plan/link.ts";
 import type { Problem } from "../../plan/services/types.ts";
+import type { Scene } from "../../services/extras/extras.ts";
 import { digest } from "../../services/leases.ts";
 import type { ServicesStatus } from "../../services/status.ts";
 import { findDaemons } from "../control.ts";
@@ -19,6 +20,7 @@ import type { Kubernetes } from "../kubernetes.ts";
 import type { VipPart } from "../vip-part.ts";
 import { removeTunnels } from "./remnants.ts";
 import { type Load, Seat, unheld } from "./seat.ts";
+import type { SidelineTools } from "./sidelines.ts";
 import { Tenants } from "./tenants.ts";
 
 /** The Secret is asked for, not watched, since kube-vip's users grant only get. */
@@ -26,7 +28,7 @@ const EVERY_MS = { secret: 10_000, failedSecret: 2000, pass: 250, check: 1000 };
 const SECRET_TIMEOUT_MS = 3000;
 const FAILED_CHECKS = 3;
 
-interface Tools {
+interface Tools extends Pick<SidelineTools, "labels" | "onPass"> {
   readonly netlink: Rtnetlink;
   readonly kubernetes: Kubernetes;
   readonly log: Log;
@@ -59,7 +61,7 @@ export class Gateway implements VipPart {
     this.#tools = tools;
     this.#checker = settings.vips.length > 0 ? checkerFor(settings.check, client, () => this.own) : undefined;
     this.#unwell = this.#checker && { id: "listening", message: `${this.#checker.subject} is being checked`, fix: "" };
-    this.#tenants = settings.services && new Tenants(client, settings.services);
+    this.#tenants = settings.services && new Tenants({ ...tools, client, settings, services: settings.services });
   }
 
   get own(): Ip[] {
@@ -76,6 +78,10 @@ export class Gateway implements VipPart {
   get group(): string | undefined {
     const { services } = this.#settings;
     return services && `${this.#tools.kubernetes.namespace}/${services.lease.name}`;
+  }
+
+  get scene(): Scene | undefined {
+    return this.#tenants?.sidelines.extras.scene;
   }
 
   get narrator(): Pick<Seat["narrator"], "counts"> {
@@ -193,9 +199,9 @@ export class Gateway implements VipPart {
 
   async #pass(onError: (error: unknown) => void): Promise<number> {
     if (!this.#tunnels) return EVERY_MS.pass;
-    const offered = [...this.#tunnels.map(({ vip }) => vip), ...this.#settings.vips];
-    const posts = this.#posts(this.#tunnels);
-    const gistOf = ({ tunnels }: Post): string => digest(JSON.stringify(tunnels), 64);
+    const tunnels = this.#tunnels;
+    const posts = this.#posts(tunnels);
+    const gistOf = (post: Post): string => digest(JSON.stringify(post.tunnels), 64);
     // The old go first, since the new may take their links' names.
     for (const [lease, { seat, gist }] of this.#seats) {
       if (posts.some((post) => post.lease === lease && gistOf(post) === gist)) continue;
@@ -208,7 +214,11 @@ export class Gateway implements VipPart {
       this.#seats.set(post.lease, { seat, gist: gistOf(post) });
     }
     const held = [...this.#seats.values()].flatMap(({ seat }) => (seat.holds ? seat.status() : []));
-    this.#tenants?.write(offered, (address) => held.some((each) => each.address === address));
+    this.#tenants?.follow(
+      tunnels,
+      this.#settings.vips,
+      held.map(({ address }) => address),
+    );
     return EVERY_MS.pass;
   }
 

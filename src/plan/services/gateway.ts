@@ -23,7 +23,7 @@ export interface Opening {
 }
 
 /**
- * Lets in only these ports of the VIP, and marks the replies, so that they alone return by the tunnel. Once the fence
+ * Lets in only these ports of the VIP, and marks the replies, so that they and egress alone leave by the tunnel. Once the fence
  * has taken the VIP, nothing leaves: a stray packet would draw the gateway away from the next holder. `link` is an
  * index, since a name could pass to another's link.
  */
@@ -47,6 +47,7 @@ table ${table} {
     ct mark set ct mark | ${CAME_THROUGH}
   }
   chain arriving {
+    ct direction reply accept
     ${ip} daddr ${vip} meta l4proto ${ICMP[familyOf(vip)]} goto admitted
 ${open.join("")}    drop
   }
@@ -54,6 +55,7 @@ ${open.join("")}    drop
     type filter hook prerouting priority -140; policy accept;
     iif ${link} goto arriving
     ${marking}
+    ct direction original ct status & snat != 0 ct reply ${ip} daddr ${vip} meta mark set ${markOf(listenPort)}
   }
   chain input {
     type filter hook input priority -10; policy accept;

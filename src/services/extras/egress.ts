@@ -104,7 +104,7 @@ export class Egress implements Extra {
   }
 
   /** The oldest Service first. */
-  #applicants({ snapshot, wanted, card, holds, routersOf }: Scene): Applicant[] {
+  #applicants({ snapshot, wanted, card, holds, routersOf, marks }: Scene): Applicant[] {
     const { services, client } = this.#tools;
     const setting = { pools: snapshot.pools.all, neighbours: services.scope.routesAnyAddress ? [card] : [], routersOf };
     const sparedBy = sparing(services.egress, snapshot, process.env.KUBERNETES_SERVICE_HOST);
@@ -116,7 +116,9 @@ export class Egress implements Extra {
         if (!demand || !holds(demand) || client.certified.has(address)) return [];
         if (egressObjection(address, demand, setting) || routersOf(demand).some((node) => node !== card.node))
           return [];
-        return [{ service: key, namespace, selector, address, wish, spared: sparedBy(wish) }];
+        return [
+          { service: key, namespace, selector, address, wish, spared: sparedBy(wish), mark: marks?.get(address) },
+        ];
       });
     });
   }

@@ -32,6 +32,8 @@ export interface Scene {
   /** Whether this node draws the address's packets. */
   holds(demand: Demand): boolean;
   routersOf(demand: Demand): readonly string[];
+  /** In WireGuard mode: the packet mark that leads into each address's tunnel. */
+  readonly marks?: ReadonlyMap<Ip, number>;
 }
 
 export interface Extra {

@@ -1,10 +1,11 @@
 // kube-vip's WireGuard mode, from a client on the gateway. test/vm/gateway.test.ts has the kernel's WireGuard.
 import { expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
+import { EGRESS, leavesAs, outside, POD_CIDRS } from "../egress-stories.ts";
 import { OUTSIDER, openGateway } from "../gateway-lab.ts";
 import { doctor } from "../lib/doctor.ts";
 import { type Host, stays } from "../lib/index.ts";
-import { namespace, service } from "../lib/services/index.ts";
+import { namespace, readinessOf, service } from "../lib/services/index.ts";
 import { eventually, sharedStage } from "../lib/services/stage.ts";
 
 const open = sharedStage();
@@ -99,4 +100,66 @@ test("the API's VIP and a Service are reached through their tunnels, across a ki
   expect(await traces(second)).toBe("");
   expect(await traces(c)).toMatch(/^other@wg0.*\nwg0@other.*$/);
   for (const host of stage.nodes) for (const key of keys) expect(stage.daemon(host).output()).not.toContain(key);
+}, 240_000);
+
+test("a tunnel's Service has egress, a label and metrics, and they follow its pod", async () => {
+  const stage = await open();
+  const { site } = stage;
+  const [a, b] = stage.nodes;
+  await site.client.attempt(
+    "ip link delete wg0; for try in $(seq 50); do [ -e /run/wireguard/wg0.sock ] && sleep 0.1; done",
+  );
+  const { secret } = await openGateway(site.client, [WEB, WEB_6]);
+  await stage.api.apply(secret);
+  await outside(stage);
+  await a.run("ip link add sensor type veth peer name tap; ip link set sensor up; ip link set tap up");
+  const env = {
+    vip_arp: "false",
+    vip_wireguard: "true",
+    enable_node_labeling: "true",
+    egress_podcidr: POD_CIDRS,
+    PATH: "/usr/bin",
+  };
+  await stage.manager(a, { ...env, mirror_dest_interface: "sensor" });
+  await stage.manager(b, env);
+  const podOn = (host: Host) => [...site.pods].find((pod) => pod.host === host);
+  const labelOn = async (host: Host) =>
+    (await stage.api.get(site.nodeObject(host))).metadata.labels["service-provided.kube-vip.io/mail.default"];
+  const annotations = {
+    ...{ ...EGRESS, ...asking(`${WEB},${WEB_6}`), "kube-vip.io/egress-ipv6": "true" },
+    "kube-vip.io/egress-denied-networks": "198.18.0.0/20",
+  };
+  await stage.expose("mail", { families: [4, 6], selector: { pod: "web-a" }, annotations });
+
+  for (const [host, other] of [
+    [a, b],
+    [b, a],
+  ]) {
+    await stage.api.patch(service("mail"), { spec: { selector: { pod: `web-${host.name}` } } });
+    await leavesAs(podOn(host), OUTSIDER, WEB);
+    await leavesAs(podOn(host), "fd99::9", WEB_6);
+    await leavesAs(podOn(host), site.client.ipv4, host.ipv4);
+    await leavesAs(podOn(host), podOn(other).addresses[0], podOn(host).addresses[0], 80);
+    await eventually(async () =>
+      expect(await site.client.run(`curl -sS --noproxy '*' -m 2 http://${WEB}/`)).toContain(`web-${host.name}`),
+    );
+    await eventually(async () => expect([await labelOn(host), await labelOn(other)]).toEqual([WEB, undefined]));
+    await eventually(async () => expect(await other.run("nft list tables")).not.toContain("buoy_egress"));
+    const metrics = await host.run("curl -sS --noproxy '*' http://127.0.0.1:2112/metrics");
+    expect(metrics).toContain(`kube_vip_is_leader{node="${host.name}",lease_name="kubevip-mail"} 1`);
+    expect(metrics).toContain("buoy_service_addresses_held 2");
+    expect((await stage.cli(["status"], host)).stdout).toContain(`leaves as ${WEB}`);
+  }
+  expect((await stage.cli(["status"], a)).stdout).toContain("eth0 is copied to sensor");
+  expect(
+    Number(await a.run("ip -j -s link show tap").then((text) => JSON.parse(text)[0].stats64.rx.packets)),
+  ).toBeGreaterThan(100);
+
+  await stage.api.patch(service("mail"), { metadata: { annotations: { "kube-vip.io/ignore": "true" } } });
+  await eventually(async () => expect(readinessOf(await stage.read("mail"))).toBeUndefined());
+  for (const host of [a, b]) {
+    expect(await stage.daemon(host).stop()).toBe(0);
+    expect(await host.run("nft list tables")).not.toContain("buoy");
+    expect(await labelOn(host)).toBeUndefined();
+  }
 }, 240_000);

@@ -24,6 +24,8 @@ export interface Applicant {
   readonly wish: EgressWish;
   /** Destinations that are left alone, beside those that it denies. */
   readonly spared: readonly Range[];
+  /** The packet mark that leads into the tunnel which has the address, if one does. */
+  readonly mark?: number;
 }
 
 export interface Sender {
@@ -80,7 +82,7 @@ class NetworkSets {
   }
 }
 
-function chainOf({ address, wish, spared }: Rule, index: number, sets: NetworkSets): string[] {
+function chainOf({ address, wish, spared, mark }: Rule, index: number, sets: NetworkSets): string[] {
   const family = familyOf(address);
   const ip = family === 4 ? "ip" : "ip6";
   const ports = [...new Set(wish.destinationPorts.map(({ protocol, port }) => `${protocol} . ${port}`))];
@@ -93,7 +95,14 @@ function chainOf({ address, wish, spared }: Rule, index: number, sets: NetworkSe
   const exceptions = [spared, wish.denied]
     .filter((ranges) => ranges.length > 0)
     .flatMap((ranges) => [ip, `ct original ${ip}`].map((of) => `    ${of} daddr ${sets.of(ranges, family)} return`));
-  return [`  chain service${index} {`, ...exceptions, `    ${conditions.join(" ")} snat ${ip} to ${address}`, "  }"];
+  const chain = (name: string, action: string): string[] => [
+    `  chain ${name}${index} {`,
+    ...exceptions,
+    `    ${conditions.join(" ")} ${action}`,
+    "  }",
+  ];
+  const steering = mark === undefined ? [] : chain("steer", `fib daddr type unicast meta mark set ${mark}`);
+  return [...chain("service", `snat ${ip} to ${address}`), ...steering];
 }
 
 /**
@@ -108,17 +117,35 @@ export function egressTable(all: readonly Rule[], lifeSeconds: number): string |
     const filled = ips.length > 0 ? ` elements = { ${ips.join(", ")} };` : "";
     return `  set pods${family} { type ipv${family}_addr; timeout ${lifeSeconds}s;${filled} }`;
   });
-  const jumps = rules.flatMap(({ senders }, index) =>
-    senders.map(({ ip, link }) => {
-      const source = familyOf(ip) === 4 ? "ip saddr" : "ip6 saddr";
-      const from = link === undefined ? "" : ` meta iif ${link}`;
-      return `    ${source} ${ip}${from} ${source} @pods${familyOf(ip)} jump service${index}`;
-    }),
-  );
-  const hook = "    type nat hook postrouting priority 90; policy accept;";
+  const jumps = (name: string, isFor: (rule: Rule) => boolean): string[] =>
+    rules.flatMap((rule, index) =>
+      (isFor(rule) ? rule.senders : []).map(({ ip, link }) => {
+        const source = familyOf(ip) === 4 ? "ip saddr" : "ip6 saddr";
+        const from = link === undefined ? "" : ` meta iif ${link}`;
+        return `    ${source} ${ip}${from} ${source} @pods${familyOf(ip)} jump ${name}${index}`;
+      }),
+    );
+  const hooked = (hook: string, type: string, priority: number, lines: readonly string[]): string[] => [
+    `  chain ${hook} {`,
+    `    type ${type} hook ${hook} priority ${priority}; policy accept;`,
+    ...lines,
+    "  }",
+  ];
   const sets = new NetworkSets();
   const chains = rules.flatMap((rule, index) => chainOf(rule, index, sets));
-  return [...living, ...sets.lines, ...chains, "  chain postrouting {", hook, ...jumps, "  }"].join("\n");
+  const steered = jumps("steer", ({ mark }) => mark !== undefined);
+  // After kube-proxy's translation. Only a flow's first packet: the tunnel's own table marks the rest.
+  const first = "    ct status & confirmed != 0 return";
+  return [
+    ...[...living, ...sets.lines, ...chains],
+    ...(steered.length > 0 ? hooked("prerouting", "filter", -90, [first, ...steered]) : []),
+    ...hooked(
+      "postrouting",
+      "nat",
+      90,
+      jumps("service", () => true),
+    ),
+  ].join("\n");
 }
 
 const isAmong = (ports: readonly EgressPort[], protocol: number, number: number | undefined): boolean =>
