@@ -18,10 +18,11 @@ function rowsOf(page: string, heading: string): string[][] {
 }
 
 const namesIn = (cell: string): string[] => Array.from(cell.matchAll(/`([^`]+)`/g), ([, name]) => name);
-const withReason = (heading: string): string[] =>
-  rowsOf("compatibility.md", heading).flatMap(([names, reason]) => (/\w+ \w+/.test(reason) ? namesIn(names) : []));
-
-const [notNeeded, notBuilt] = [withReason("Not needed"), withReason("Not built")];
+const REASONS = new Map(
+  ["Not needed", "Left out for safety"]
+    .flatMap((heading) => rowsOf("compatibility.md", heading))
+    .flatMap(([names, reason]) => (/\w+ \w+/.test(reason) ? namesIn(names).map((name) => [name, reason]) : [])),
+);
 const needless = rowsOf("settings.md", "Settings without effect").flatMap(([why, names]) =>
   /^ (Needless: |Old names)/.test(why) ? namesIn(names) : [],
 );
@@ -38,14 +39,12 @@ const ALL = [...KUBE_VIP_SETTINGS, ...KUBE_VIP_OBJECTS, ...METALLB, ...statuses]
 function disagreement(probe: Probe): string | undefined {
   const { name } = probe;
   const verdict = verdictOn(probe);
-  const listed = notBuilt.includes(name) ? "not built" : [...notNeeded, ...needless].includes(name) ? "not needed" : "";
-  const allowed = { works: [""], refused: ["not built"], "no effect": ["not needed", "not built"] }[verdict];
-  return allowed.includes(listed)
-    ? undefined
-    : `${name}: ${verdict}, and is ${listed ? `listed as ${listed}` : "not listed"}`;
+  const isListed = REASONS.has(name) || needless.includes(name);
+  const isRight = { works: !isListed, refused: /stops the start/.test(REASONS.get(name) ?? ""), "no effect": isListed };
+  return isRight[verdict] ? undefined : `${name}: ${verdict}, and is ${isListed ? "listed" : "not listed"}`;
 }
 
-test("each one works, or is listed as not needed or not built, and never both", () => {
+test("each one works, or is listed with a reason, and never both", () => {
   const found = ALL.flatMap((probe) => {
     try {
       return disagreement(probe) ?? [];
@@ -59,13 +58,12 @@ test("each one works, or is listed as not needed or not built, and never both", 
 test("the walk leaves out nothing that buoy or its docs know of", () => {
   const walked = new Set(ALL.map(({ name }) => name));
   const known = KNOWN.flatMap(({ variable, flag }) => [variable ?? [], flag ? `--${flag}` : []].flat());
-  expect([...known, ...notNeeded, ...notBuilt].filter((name) => !walked.has(name))).toEqual([]);
-  expect(notNeeded.filter((name) => notBuilt.includes(name))).toEqual([]);
+  expect([...known, ...REASONS.keys()].filter((name) => !walked.has(name))).toEqual([]);
 });
 
 test("the walk notices a setting that is dropped, one that is refused, and a stale excuse", () => {
   const [port] = KUBE_VIP_SETTINGS.filter(({ name }) => name === "port");
   expect(disagreement({ ...port, read: () => port.read(false) })).toBe("port: no effect, and is not listed");
-  expect(disagreement({ ...port, name: notBuilt[0] })).toMatch(/works, and is listed as not built/);
-  expect(disagreement({ name: notNeeded[0], read: (isSet) => (isSet ? undefined : 1) })).toMatch(/refused/);
+  expect(disagreement({ ...port, name: "lb_fwdmethod" })).toMatch(/works, and is listed/);
+  expect(disagreement({ name: "lb_fwdmethod", read: (isSet) => (isSet ? undefined : 1) })).toMatch(/refused/);
 });

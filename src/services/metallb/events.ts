@@ -22,7 +22,8 @@ function factsOf({ service, layer2, bgp, problem }: Announcement): Facts {
   if (bgp.size > 0) tell("Normal", "nodeAssigned", `announcing from ${listed([...bgp.keys()])} with protocol "bgp"`);
   if (problem && problem.id !== "left-to-kube-vip") {
     const { message } = conditionFor(problem);
-    if (ingress.length === 0) tell("Warning", "AllocationFailed", message);
+    if (service.fault) tell("Warning", "LoadBalancerFailed", message);
+    else if (ingress.length === 0) tell("Warning", "AllocationFailed", message);
     else if (requested.some((each) => !ingress.includes(each))) tell("Warning", "AdditionalAssignFailed", message);
     else if (UNANNOUNCED.includes(problem.id)) tell("Warning", "announceFailed", message);
   }

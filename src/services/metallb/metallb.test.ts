@@ -62,6 +62,7 @@ test("each change is told once, and a new placer repeats nothing old", () => {
   expect(told({ ...on(""), ...saying("NoEligibleNode") })).toEqual(["announceFailed"]);
   expect(told(saying("PoolFull"))).toEqual(["ClearAssignment", "AllocationFailed"]);
   expect(told(saying("PoolFull"))).toEqual([]);
+  expect(told({ asks: "x", ...saying("BadRequest") })).toEqual(["LoadBalancerFailed"]);
   expect(told({ has: ["10.9.0.1"] })).toEqual(["IPAllocated", "nodeAssigned"]);
   expect(told({ has: ["10.9.0.1"], asks: "10.9.0.1,fd00::1", ...saying("AddressTaken") })).toEqual([
     "AdditionalAssignFailed",
