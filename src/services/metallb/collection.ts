@@ -33,6 +33,8 @@ export class Collection {
   readonly #path: string;
   readonly #rests = new Map<string, { readonly gist: string; readonly ms: number; readonly until: number }>();
   #wanted: Entries | undefined;
+  /** The revision of `source` in which nothing differed. */
+  #agreedIn: number | undefined;
   #refusal: { readonly error: ApiError; readonly until: number } | undefined;
 
   constructor(client: KubeClient, options: CollectionOptions) {
@@ -57,19 +59,25 @@ export class Collection {
 
   want(entries: Entries): void {
     this.#wanted = entries;
+    this.#agreedIn = undefined;
   }
 
   /** The names of those that differ, and may be written now. The old go first. */
   due(now: number): string[] {
     const [wanted, { namespace, mark }] = [this.#wanted, this.#options];
     if (!wanted || !this.source.isListed || this.source.error || now < (this.#refusal?.until ?? 0)) return [];
+    if (this.#agreedIn === this.source.revision) return [];
     const present = Array.from(this.source.items.keys(), (key) => key.slice(namespace.length + 1));
     const names = new Set([...present, ...wanted.keys()]);
     for (const name of this.#rests.keys()) if (!names.has(name)) this.#rests.delete(name);
-    return [...names].filter((name) => {
-      const [entry, stored, rest] = [wanted.get(name), this.#stored(name), this.#rests.get(name)];
-      const differs = entry && stored ? !shows(stored, entry) : mark !== undefined;
-      return differs && (rest?.gist !== JSON.stringify(entry ?? null) || now >= rest.until);
+    const differing = [...names].filter((name) => {
+      const [entry, stored] = [wanted.get(name), this.#stored(name)];
+      return entry && stored ? !shows(stored, entry) : mark !== undefined;
+    });
+    if (differing.length === 0) this.#agreedIn = this.source.revision;
+    return differing.filter((name) => {
+      const rest = this.#rests.get(name);
+      return rest?.gist !== JSON.stringify(wanted.get(name) ?? null) || now >= rest.until;
     });
   }
 
