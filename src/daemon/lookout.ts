@@ -10,8 +10,8 @@ import { inSlices, jsonPieces, rationed } from "./slices.ts";
 /** Late enough for a failover to be over first. */
 const SCAN_AFTER_MS = 250;
 const AGAIN_MS = 500;
-/** A move on the link need not reach the API, and then nothing else tells of it. */
-const IDLE_SCAN_MS = 10_000;
+/** For moves that nothing tells of, such as one between two other nodes while the API is away. */
+const IDLE_LOOK_MS = 10_000;
 
 /** Keeps the time line, and makes the whole status for those who watch. The daemon never waits for either. */
 export class Lookout {
@@ -24,7 +24,7 @@ export class Lookout {
   #scan: NodeJS.Timeout | undefined;
   #isScanDue = false;
   #isScanning = false;
-  #scannedAt = 0;
+  #keptAt = performance.now();
   #hasComplained = false;
 
   constructor(log: Log) {
@@ -55,8 +55,10 @@ export class Lookout {
   }
 
   keepHouse(): void {
+    if (performance.now() - this.#keptAt < IDLE_LOOK_MS) return;
+    this.#keptAt = performance.now();
     this.#glanceIn(0);
-    if (performance.now() - this.#scannedAt > IDLE_SCAN_MS) this.servicesChanged();
+    this.servicesChanged();
   }
 
   servicesChanged(): void {
@@ -86,7 +88,6 @@ export class Lookout {
     this.#isScanDue = false;
     try {
       const { restMs } = await inSlices(services.sight(this.#services));
-      this.#scannedAt = performance.now();
       this.#scan = setTimeout(() => {
         this.#isScanning = false;
         if (this.#isScanDue || this.#services.isWaiting) this.servicesChanged();
