@@ -18,7 +18,7 @@ export const POOL4 = "198.18.8.0/21";
 export const POOL6 = "2001:db8::1:0/112";
 
 const POD_RANGES = "198.19.16.0/20,2001:db8:1::/48";
-const SERVICE_RANGES = "198.19.128.0/20,2001:db8:2::/112";
+const SERVICE_RANGES = "198.19.128.0/17,2001:db8:2::/112";
 const CONTROLLERS = ["endpoints", "endpointslice", "endpointslice-mirroring"].map((name) => `${name}-controller`);
 const ROUTING = `
 cd /proc/sys/net
