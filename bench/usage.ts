@@ -23,7 +23,15 @@ export async function cpuPercent(pids: readonly number[], ms: number): Promise<n
 }
 
 export function residentMiB(pid: number): number {
-  return Number(/^VmRSS:\s+(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
+  return statusMiB(pid, /^VmRSS:\s+(\d+)/m);
+}
+
+export function peakMiB(pid: number): number {
+  return statusMiB(pid, /^VmHWM:\s+(\d+)/m);
+}
+
+function statusMiB(pid: number, line: RegExp): number {
+  return Number(line.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
 }
 
 export function median(values: readonly number[]): number {

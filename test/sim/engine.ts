@@ -52,6 +52,8 @@ export class Violation extends Error {
 export class Engine {
   now = 0;
   events = 0;
+  /** More than this is taken for a hot loop. */
+  eventsPerMs = 50;
   readonly random: Random;
   /** Undefined unless a trace is wanted, so that passing seeds build no text. */
   readonly trace: string[] | undefined;
@@ -78,7 +80,7 @@ export class Engine {
 
   run(ms: number, afterEachEvent: () => void): void {
     const end = this.now + ms;
-    const budget = this.events + 2000 + ms * 50;
+    const budget = this.events + 2000 + ms * this.eventsPerMs;
     for (let task = this.#heap[0]; task && task.at <= end; task = this.#heap[0]) {
       this.#pop();
       this.now = task.at;

@@ -1,25 +1,25 @@
 import type { Engine } from "./engine.ts";
 
-const MAX_STATIONS = 12;
-export const PATH_COUNT = MAX_STATIONS ** 2;
-
 interface Port {
   readonly index: number;
   readonly onLink: boolean;
 }
 
-export function pathOf(from: Port, to: Port): number {
-  return from.index * MAX_STATIONS + to.index;
+/** Szudzik's pairing, which is below the square of the number of stations. */
+export function pathOf({ index: from }: Port, { index: to }: Port): number {
+  return from >= to ? from * from + from + to : to * to + from;
 }
 
 /** Which stations of a switch can reach which, in each direction. */
 export class Paths {
   readonly #engine: Engine;
-  readonly #blocks = new Int32Array(PATH_COUNT);
-  readonly #openedAt = new Float64Array(PATH_COUNT);
+  readonly #blocks: Int32Array;
+  readonly #openedAt: Float64Array;
 
-  constructor(engine: Engine) {
+  constructor(engine: Engine, stations = 12) {
     this.#engine = engine;
+    this.#blocks = new Int32Array(stations ** 2);
+    this.#openedAt = new Float64Array(stations ** 2);
   }
 
   /** Returns the function that mends it. */

@@ -35,6 +35,11 @@ export class Capture {
     return capture;
   }
 
+  /** In the order of arrival. It grows. */
+  get all(): readonly Frame[] {
+    return this.#frames;
+  }
+
   frames({ since = 0, ...fields }: FrameFilter = {}): Frame[] {
     const wanted = Object.entries(fields) as [keyof Frame, unknown][];
     return this.#frames.filter((frame) => frame.at >= since && wanted.every(([name, value]) => frame[name] === value));

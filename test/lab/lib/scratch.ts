@@ -12,6 +12,7 @@ const AGENTS = {
   page: "test/lab/lib/agent/page.ts",
   relay: "test/lab/lib/agent/relay.ts",
   echo: "test/lab/lib/agent/echo.ts",
+  chorus: "test/lab/lib/agent/chorus.ts",
   visitor: "test/lab/lib/agent/visitor.ts",
 };
 

@@ -3,7 +3,7 @@ import type { Event } from "../../../src/plan/services/speaker/types.ts";
 import { decodeServiceFrame, encodeServiceFrame, type ServiceFrame } from "../../../src/proto/beacon.ts";
 import { decodeFrame } from "../../../src/proto/frame.ts";
 import { type Engine, Violation } from "../engine.ts";
-import { PATH_COUNT, Paths, pathOf } from "../paths.ts";
+import { Paths, pathOf } from "../paths.ts";
 
 /** Anything with a port on the switch. */
 export class Station {
@@ -62,11 +62,12 @@ export class Link extends Paths {
   /** When loss, delay or a filter last ended. */
   calmSince = 0;
   readonly #engine: Engine;
-  readonly #arrivesAt = new Float64Array(PATH_COUNT);
+  readonly #arrivesAt: Float64Array;
   readonly #cache = new Map<Ip, Mac>();
 
-  constructor(engine: Engine) {
-    super(engine);
+  constructor(engine: Engine, stations: number) {
+    super(engine, stations);
+    this.#arrivesAt = new Float64Array(stations ** 2);
     this.#engine = engine;
   }
 

@@ -53,12 +53,14 @@ export class World {
   constructor(seed: number, traced: boolean, shapeOf: (engine: Engine) => Shape) {
     this.engine = new Engine(seed, traced);
     this.shape = shapeOf(this.engine);
-    this.link = new Link(this.engine);
+    this.link = new Link(this.engine, this.shape.nodes + 2);
+    // Each member hears every other.
+    this.engine.eventsPerMs *= Math.max(1, (this.shape.nodes / 6) ** 2);
     this.link.caches = this.shape.caches;
     this.api = new Api(this.engine);
     this.client = new Client(this.link, "client");
     this.stranger = new Stranger(this.link, "stranger");
-    this.nodes = Array.from("abcdef".slice(0, this.shape.nodes), (name) => new Node(this, name));
+    this.nodes = Array.from({ length: this.shape.nodes }, (_, index) => new Node(this, "abcdef"[index] ?? `n${index}`));
     this.promises = new Promises(this);
     this.#pools = poolsOf(this.shape.poolSize);
     this.#infos = new Map(

@@ -16,9 +16,10 @@ import { Visitor } from "./visitor.ts";
 /** On the link and free: 2,032 usable IPv4 addresses, and 65,536 IPv6. */
 export const POOL4 = "198.18.8.0/21";
 export const POOL6 = "2001:db8::1:0/112";
+/** In a `wide` lab: 16,256 usable addresses. */
+export const WIDE_POOL4 = "198.18.64.0/18";
 
 const POD_RANGES = "198.19.16.0/20,2001:db8:1::/48";
-const SERVICE_RANGES = "198.19.128.0/17,2001:db8:2::/112";
 const CONTROLLERS = ["endpoints", "endpointslice", "endpointslice-mirroring"].map((name) => `${name}-controller`);
 const ROUTING = `
 cd /proc/sys/net
@@ -38,6 +39,8 @@ export interface ServiceLabOptions {
   readonly traffic?: boolean;
   /** Defines the kinds of MetalLB's that buoy reads. */
   readonly metallb?: boolean;
+  /** The link is a /17, and so is the range of cluster IPs. */
+  readonly wide?: boolean;
 }
 
 export interface ApiRequest {
@@ -86,11 +89,11 @@ export class ServiceLab implements Parts {
     this.#traffic = traffic;
   }
 
-  static async create({ traffic = true, metallb = false }: ServiceLabOptions = {}): Promise<ServiceLab> {
+  static async create({ traffic = true, metallb = false, wide = false }: ServiceLabOptions = {}): Promise<ServiceLab> {
     const lab = await Lab.create({ gateway: true });
     let site: ServiceLab | undefined;
     try {
-      site = new ServiceLab(await build(lab), traffic);
+      site = new ServiceLab(await build(lab, wide ? 17 : 20), traffic);
       await Promise.all([site.#start(), metallb && defineMetallb(site.api)]);
       return site;
     } catch (error) {
@@ -236,9 +239,9 @@ export class ServiceLab implements Parts {
   }
 }
 
-async function build(lab: Lab): Promise<Parts> {
+async function build(lab: Lab, prefix: number): Promise<Parts> {
   const host = (name: string, number: number, management: boolean) =>
-    lab.host(name, { addresses: [`198.18.0.${number}/20`, `2001:db8::${number}/64`], management });
+    lab.host(name, { addresses: [`198.18.0.${number}/${prefix}`, `2001:db8::${number}/64`], management });
   const [a, b, c, client, server] = await Promise.all([
     host("a", 11, false),
     host("b", 12, true),
@@ -249,7 +252,7 @@ async function build(lab: Lab): Promise<Parts> {
   const policy = join(lab.folder, "audit.json");
   await writeFile(policy, JSON.stringify(AUDIT_POLICY));
   const apiFlags = flags({
-    "service-cluster-ip-range": SERVICE_RANGES,
+    "service-cluster-ip-range": `198.19.128.0/${prefix},2001:db8:2::/112`,
     "audit-policy-file": policy,
     "audit-log-path": join(lab.folder, "audit.log"),
   });
