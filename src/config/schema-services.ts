@@ -71,6 +71,24 @@ export const SERVICES = {
     default: "0",
     help: "The most announcements and probes a second, for switches with ARP inspection. 0 is no limit",
   },
+  "max-services": {
+    group: "Services",
+    type: integer("count", 1, 65_536),
+    default: "10000",
+    help: "The most Services that get an address. Those that have one keep it",
+  },
+  "max-addresses": {
+    group: "Services",
+    type: integer("count", 1, 65_536),
+    default: "10000",
+    help: "The most addresses that are given to Services",
+  },
+  "max-members": {
+    group: "Services",
+    type: integer("count", 1, 500),
+    default: "100",
+    help: "The most nodes that announce Services on a link. Further ones stand by",
+  },
   upnp: {
     group: "Services",
     type: boolean,

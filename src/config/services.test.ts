@@ -62,6 +62,7 @@ test("a pool is all that run needs", () => {
     },
     lease: { name: "plndr-svcs-lock" },
     announceRate: 0,
+    limits: { services: 10_000, addresses: 10_000, members: 100 },
     writesStatus: true,
     writesVipHost: false,
   });

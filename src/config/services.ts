@@ -84,6 +84,7 @@ export function resolveServices(
       kubeVipInstance: values["kube-vip-instance"],
     },
     announceRate: values["announce-rate"],
+    limits: { services: values["max-services"], addresses: values["max-addresses"], members: values["max-members"] },
     upnp: (values.upnp && canMap) || undefined,
     dhcp: { limit: values["dhcp-limit"], takesAnyMac: values["dhcp-any-mac"] },
     writesStatus,

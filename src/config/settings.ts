@@ -137,6 +137,7 @@ export interface ServiceSettings {
   readonly scope: Scope;
   readonly lease: { readonly namespace: string | undefined; readonly name: string };
   readonly announceRate: number;
+  readonly limits: { readonly services: number; readonly addresses: number; readonly members: number };
   readonly upnp?: true;
   /** How many Services may have leases, and whether a tenant may name any MAC for one. */
   readonly dhcp: { readonly limit: number; readonly takesAnyMac: boolean };

@@ -33,6 +33,24 @@ const one = (address: string, more = {}) => ({ addresses: [`${address}/32`], ...
 const limited = (address: string, serviceAllocation: object) => one(address, { serviceAllocation });
 const wants = (address: string, prefix = "metallb.io") => ({ [`${prefix}/loadBalancerIPs`]: address });
 
+const most = (limits: Cluster["limits"], cluster: Cluster = { flag: "10.0.0.0/28,fd00::/64" }) => ({ ...cluster, limits });
+
+// biome-ignore format: a table reads best with one row on a line
+rules("limits", [
+  ["the youngest Service is refused", most({ services: 2 }), [{}, {}, {}], ".1, .2, too-many-services"],
+  ["also one that asks", most({ services: 1 }), [{ has: [A1] }, { asks: A2 }], ".1, too-many-services"],
+  ["also one that would share", most({ services: 1 }), [{ key: "k" }, { key: "k", port: 81 }], ".1, too-many-services"],
+  ["those past it keep what they have", most({ services: 1, addresses: 1 }), [{}, { has: [A1] }, { has: [A2] }], "too-many-services, .1, .2"],
+  ["and what is on its way to them", most({ services: 1, addresses: 1 }), [{ has: [A1] }, { given: [A2] }], ".1, .2"],
+  ["and may change it", most({ services: 1, addresses: 1 }), [{ has: [A1] }, { has: [A2], asks: A9 }], ".1, .9"],
+  ["one that is refused otherwise takes no room", most({ services: 1 }), [{ pool: "none" }, {}], "unknown-pool, .1"],
+  ["nor does another class's", most({ services: 1 }), [{ has: [A1], spec: OTHER }, {}], ", .2"],
+  ["two families are one Service", most({ services: 1 }), [{ spec: REQUIRE }], ".1 ::1"],
+  ["and two addresses", most({ addresses: 3 }), [{ spec: REQUIRE }, { spec: REQUIRE }, {}], ".1 ::1, too-many-addresses, .2"],
+  ["a shared address counts once", most({ addresses: 1 }, SHARED), [{}, { port: 81 }, {}], ".1, .1, too-many-addresses"],
+  ["a second family that is only preferred waits quietly", most({ addresses: 1 }), [{ has: [A1], spec: PREFER }], ".1"],
+]);
+
 // biome-ignore format: a table reads best with one row on a line
 rules("pools from flags", [
   ["the oldest is served first", TWO, [{}, {}, {}], ".1, .2, pool-full"],

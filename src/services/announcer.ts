@@ -85,6 +85,7 @@ export class Announcer {
         deadAfterMs,
         fenceSeconds: services.binds ? fenceSeconds : undefined,
         announceRate: services.announceRate,
+        maxMembers: services.limits.members,
         arpProxies,
         vips,
         fixedLink: services.link !== undefined,

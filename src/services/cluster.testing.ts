@@ -5,6 +5,7 @@ import type { Scope } from "../config/settings.ts";
 import { pools } from "../config/values/pools.ts";
 import type { Fields } from "../kube/json.ts";
 import { allocate } from "../plan/services/allocate.ts";
+import type { Limits } from "../plan/services/limits.ts";
 import type { Backends } from "../plan/services/types.ts";
 import type { Card } from "../proto/beacon.ts";
 import type { StoredSnapshot } from "./mirror.ts";
@@ -55,6 +56,7 @@ export interface Cluster {
   readonly forbidden?: readonly string[];
   readonly reserved?: readonly string[];
   readonly picks?: boolean;
+  readonly limits?: Partial<Limits>;
 }
 
 export function rawService(draft: Draft, index = 0): Fields {
@@ -100,6 +102,7 @@ export function allocated(
     reserved: new Set(cluster.reserved?.map(ip)),
     given: new Map(drafts.map(({ name, given = [] }, index) => [name ?? `s${index}`, given.map(ip)])),
     picks: cluster.picks ?? true,
+    limits: { services: 10_000, addresses: 10_000, members: 100, ...cluster.limits },
   });
   return snapshot.services.map((service) => {
     const { addresses = [], problem } = result.get(service) ?? {};

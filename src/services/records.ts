@@ -260,12 +260,29 @@ function briefly({ way, sessions, fault }: Reach): Reach {
   };
 }
 
+/** For the cards, each with a brief reach. */
+const ROLL_BYTES = { all: 208 * 1024, briefReach: 200 };
+
+/** The members that the placer's Lease has room to tell of. Those that are out are the first to be left off. */
+export function fittingRoll(living: readonly Card[]): Card[] {
+  let room = ROLL_BYTES.all;
+  return living
+    .toSorted((a, b) => Number(a.stage === "out") - Number(b.stage === "out"))
+    .filter((card) => {
+      room -= Buffer.byteLength(JSON.stringify(fromCard(card))) + ROLL_BYTES.briefReach;
+      return room >= 0;
+    });
+}
+
 export function placerAnnotation(renewTime: string, summary: Summary): LeaseObject["annotations"] {
+  const roll = fittingRoll(summary.living);
+  const leftOff = new Set(summary.living.map(({ node }) => node));
+  for (const { node } of roll) leftOff.delete(node);
   let room = WHOLE_REACHES_BYTES;
-  const told = Object.entries(summary.reaches).map(([node, reach]) => {
+  const told = Object.entries(summary.reaches).filter(([node]) => !leftOff.has(node)).map(([node, reach]) => {
     if (room >= 0) room -= Buffer.byteLength(JSON.stringify(reach));
     return [node, room >= 0 ? reach : briefly(reach)];
   });
-  const [living, reaches] = [summary.living.map(fromCard), Object.fromEntries(told)];
+  const [living, reaches] = [roll.map(fromCard), Object.fromEntries(told)];
   return { [LEASE_KEYS.placer]: JSON.stringify({ renewTime, ...summary, living, reaches }) };
 }

@@ -118,6 +118,16 @@ test("the summary of 500 nodes whose routers are all down fits an annotation", (
   expect([told[0].fault, told.filter((each) => each.fault).length]).toEqual([fault, 500]);
 });
 
+test("of 3,000 nodes it tells of those that fit, and first of those that announce", () => {
+  const living = Array.from({ length: 3000 }, (_, at) => card(`worker-${at}`, { stage: at < 2900 ? "out" : "ready" }));
+  const reaches = Object.fromEntries(living.map(({ node }) => [node, UP]));
+  const annotations = placerAnnotation("x", { scope: BGP, living, reaches, vips: [], pools: [], warnings: [] });
+  expect(Object.values(annotations).join().length).toBeLessThan(240 * 1024);
+  const told = readSummary({ annotations });
+  expect(told.living.filter(({ stage }) => stage === "ready")).toHaveLength(100);
+  expect(Object.keys(told.reaches).sort()).toEqual(told.living.map(({ node }) => node).sort());
+});
+
 test("that of 200 nodes with 64 sessions each fits too", () => {
   const sessions = Array.from({ length: 64 }, (_, index) => ({ peer: `2001:db8:ff::${index}`, families: [4, 6] }));
   const living = Array.from({ length: 200 }, (_, index) => card(`worker-${index}`));

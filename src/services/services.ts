@@ -246,6 +246,7 @@ export class Services {
       api,
       this.#writer.problem,
       ...forbidden,
+      ...(term?.refusals ?? []),
       ...(this.announcer?.warnings ?? []),
       ...(this.#routed?.warnings ?? []),
       ...(this.#options.upnp?.warnings.slice(0, MAX_UPNP_WARNINGS) ?? []),

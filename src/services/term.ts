@@ -6,6 +6,7 @@ import type { KubeClient } from "../kube/client.ts";
 import { Members } from "../plan/services/members.ts";
 import { Placer, type Ruling } from "../plan/services/placer.ts";
 import { useOf } from "../plan/services/pools.ts";
+import { PROBLEMS } from "../plan/services/problems.ts";
 import { objectionTo, takenByMembers } from "../plan/services/surroundings.ts";
 import type { Placing, Pool, Problem } from "../plan/services/types.ts";
 import type { Card } from "../proto/beacon.ts";
@@ -13,7 +14,7 @@ import { LeaseWatch } from "./lease-watch.ts";
 import type { Member } from "./member.ts";
 import type { StoredSnapshot } from "./mirror.ts";
 import type { StoredService } from "./read/service.ts";
-import { type PoolStatus, type Summary, worthTelling } from "./records.ts";
+import { fittingRoll, type PoolStatus, type Summary, worthTelling } from "./records.ts";
 import { Reporter } from "./reporter.ts";
 import { Rivals } from "./rivals.ts";
 import { editFor } from "./ruling-edits.ts";
@@ -80,6 +81,12 @@ export class Term {
     return this.#leases?.source.problem;
   }
 
+  get refusals(): readonly Problem[] {
+    const { living = [] } = this.overview ?? {};
+    const told = fittingRoll(living).length;
+    return [...this.#placer.refusals, ...(told < living.length ? [PROBLEMS.rollFull(living.length, told)] : [])];
+  }
+
   start(): void {
     this.#leases?.start();
   }
@@ -110,6 +117,7 @@ export class Term {
     const reserved = new Set([...vips, ...client.certified, ...ofMembers.keys()]);
     const objection = objectionTo(ofMembers, vips, this.#options.apiPort);
     const picks = settings.role !== "announce" && settings.writesStatus && leases?.cloudProvider(now) === undefined;
+    const { limits } = settings;
     const ceded = this.#ceded(now);
     const announcing = member && {
       members,
@@ -119,7 +127,7 @@ export class Term {
       kubeVipOn: (lease: string) => ceded.get(lease),
       routes: { ...settings.scope, apis: client.certified },
     };
-    const rulings = this.#placer.plan({ snapshot, forbidden, reserved, picks, objection, announcing }, now);
+    const rulings = this.#placer.plan({ snapshot, forbidden, reserved, picks, limits, objection, announcing }, now);
     this.rulings = rulings;
     this.lacksPools = [...rulings.values()].some(({ problem }) => problem?.id === "no-pool");
     this.wakeAt = this.#placer.wakeAt;

@@ -1,6 +1,6 @@
 import type { ServiceHost } from "../announce/service-host.ts";
 import type { Log } from "../base/log.ts";
-import { listed } from "../plan/services/problems.ts";
+import { listed, PROBLEMS } from "../plan/services/problems.ts";
 import type { Speaker } from "../plan/services/speaker/speaker.ts";
 import type { Problem } from "../plan/services/types.ts";
 
@@ -18,6 +18,7 @@ export function* speakerWarnings(
     const message = `this node announces no Service: ${name} is missing, down, or has no address of its own`;
     yield { id: "no-link", message, fix: "Mend the link, or name another with --interface or --service-interface." };
   }
+  if (speaker.isSpare) yield PROBLEMS.tooManyMembers([config.node], config.maxMembers);
   if (nodes.size > 0 && !nodes.has(config.node)) {
     const message = `no Node is named ${config.node}, so this node has no labels, and no pods under the Local policy`;
     yield { id: "no-node", message, fix: "Set --node-name (vip_nodename) to the name of its Node." };

@@ -1,4 +1,5 @@
 import { type Family, familyOf, type Ip } from "../../base/address.ts";
+import type { Limits } from "./limits.ts";
 import { addressesOf, admits, inPool, poolOf, poolsFor } from "./pools.ts";
 import { PROBLEMS } from "./problems.ts";
 import { clash, consent, sharesFreely } from "./sharing.ts";
@@ -13,6 +14,7 @@ export interface Surroundings {
   readonly given: ReadonlyMap<string, readonly Ip[]>;
   /** False where another allocator picks addresses, and only requests are honoured. */
   readonly picks: boolean;
+  readonly limits?: Limits;
   /** What an address is, if that rules out granting it to this Service. */
   objection?(service: Service, address: Ip): string | undefined;
 }
@@ -38,6 +40,8 @@ class Allocator {
   /** Requests that are not for buoy to grant. One that buoy refuses keeps nothing from anybody. */
   readonly #wished = new Set<Ip>();
   readonly #cursors = new Map<string, { readonly rest: Generator<Ip>; next: Ip | undefined }>();
+  /** Services that have an address, or had one until this pass. */
+  #served = 0;
   readonly result = new Map<Service, Allocation>();
 
   constructor(snapshot: Snapshot, around: Surroundings) {
@@ -47,6 +51,7 @@ class Allocator {
       const { isOurs, fault, otherAddresses, ingress, requested } = service;
       for (const address of isOurs ? otherAddresses : [...otherAddresses, ...ingress])
         add(this.#spoken, address, service);
+      if (isOurs && ingress.length > 0) this.#served++;
       if (!isOurs || fault) for (const address of requested) this.#wished.add(address);
     }
   }
@@ -92,11 +97,8 @@ class Allocator {
       const isApis = isLeased && this.#around.reserved.has(address);
       const problem =
         this.#objection(service, address) ?? (isApis ? PROBLEMS.addressTaken(address, "the API's") : undefined);
-      this.#give(
-        service,
-        problem ? [] : [address],
-        problem && isLeased ? PROBLEMS.leaseClash(address, problem) : problem,
-      );
+      if (problem) this.#give(service, [], isLeased ? PROBLEMS.leaseClash(address, problem) : problem);
+      else this.#giveNew(service, [address], true);
     }
   }
 
@@ -121,14 +123,33 @@ class Allocator {
     const chosen = lacking.map((_, index) => whole ?? offers.find(({ free }) => free[index]));
     const missing = lacking.find((_, index) => !chosen[index]);
     const picked = chosen.flatMap((offer, index) => offer?.free[index] ?? []);
-    if (missing === undefined || (!service.needsAllFamilies && picked.length > 0)) this.#give(service, picked);
+    if (missing === undefined || (!service.needsAllFamilies && picked.length > 0))
+      this.#giveNew(service, picked, isNeeded);
     else if (isNeeded) this.#give(service, [], PROBLEMS.noAddress(pools, missing, service.namespace));
+  }
+
+  #giveNew(service: Service, more: readonly Ip[], isNeeded: boolean): void {
+    const excess = this.#excess(service, more);
+    if (!excess) this.#give(service, more);
+    else if (isNeeded) this.#give(service, [], excess);
+  }
+
+  /** A Service that changes its address is no newcomer, so no limit costs it the one that it had. */
+  #excess(service: Service, more: readonly Ip[]): Problem | undefined {
+    const { limits } = this.#around;
+    const [has, had] = [this.result.get(service)?.addresses.length ?? 0, service.ingress.length];
+    if (!limits || has + more.length <= had) return undefined;
+    if (has + had === 0 && this.#served >= limits.services) return PROBLEMS.tooManyServices(limits.services);
+    const unused = more.filter((address) => !this.#users.has(address)).length;
+    const isOver = unused > 0 && this.#users.size + unused > limits.addresses;
+    return isOver ? PROBLEMS.tooManyAddresses(limits.addresses) : undefined;
   }
 
   #give(service: Service, more: readonly Ip[], problem?: Problem): void {
     const before = this.result.get(service);
     const rank = (address: Ip): number => service.families.indexOf(familyOf(address));
     const addresses = [...(before?.addresses ?? []), ...more].sort((a, b) => rank(a) - rank(b));
+    if (more.length > 0 && more.length === addresses.length && service.ingress.length === 0) this.#served++;
     this.result.set(service, { addresses, problem: before?.problem ?? problem });
     for (const address of more) add(this.#users, address, service);
   }

@@ -3,7 +3,8 @@ import type { Card } from "../../proto/beacon.ts";
 import { type Allocation, allocate, type Surroundings } from "./allocate.ts";
 import { demandsOf } from "./demands.ts";
 import { type EgressSetting, egressAddresses, egressObjection } from "./egress/wish.ts";
-import type { Field } from "./eligibility.ts";
+import { type Field, isCandidate, judge } from "./eligibility.ts";
+import { sparesAmong } from "./limits.ts";
 import type { Members } from "./members.ts";
 import { type Hearing, Placement } from "./placement.ts";
 import { forRouting } from "./pools.ts";
@@ -41,12 +42,20 @@ export interface Ruling {
   readonly problem: Problem | undefined;
 }
 
+function limitsMet(allocations: ReadonlyMap<Service, Allocation>): Problem[] {
+  const met = new Map<string, Problem>();
+  for (const { problem } of allocations.values()) if (problem?.id.startsWith("too-many-")) met.set(problem.id, problem);
+  return [...met.values()];
+}
+
 /** The elected node's part: addresses for Services, holders for addresses, and a reason for whatever has neither. */
 export class Placer {
   readonly #startedAt: number;
   readonly #placement = new Placement();
   #given = new Map<string, readonly Ip[]>();
   #hasBegun = false;
+  /** The limits that refuse something now. */
+  refusals: readonly Problem[] = [];
   /** When to plan again even if nothing changes. */
   wakeAt = Number.POSITIVE_INFINITY;
 
@@ -69,7 +78,15 @@ export class Placer {
 
     const allocations = allocate(snapshot, { ...around, given: this.#given });
     this.#given = new Map(Array.from(allocations, ([{ uid }, { addresses }]) => [uid, addresses]));
-    if (announcing) return this.#place(snapshot, allocations, announcing, living, now);
+    const spares = sparesAmong(living, around.limits?.members ?? Number.POSITIVE_INFINITY);
+    const crowding = (nodes: readonly Card[]): Problem | undefined =>
+      around.limits && nodes.length > 0
+        ? PROBLEMS.tooManyMembers(nodes.map(({ node }) => node).sort(), around.limits.members)
+        : undefined;
+    this.refusals = [...limitsMet(allocations), crowding(spares)].filter((each) => each !== undefined);
+    const forWantOfSeat = (demand: Demand, field: Field): Problem | undefined =>
+      crowding(spares.filter((card) => isCandidate(judge(demand, field)(card))));
+    if (announcing) return this.#place(snapshot, allocations, { ...announcing, forWantOfSeat }, living, now);
     return new Map(
       Array.from(allocations, ([service, { addresses, problem }]) => [
         service,
@@ -98,10 +115,11 @@ export class Placer {
   #place(
     snapshot: Snapshot,
     allocations: ReadonlyMap<Service, Allocation>,
-    { members, link, vips, isDrained, kubeVipOn, routes = { way: "link", routesAnyAddress: true } }: Announcing,
+    announcing: Announcing & { forWantOfSeat(demand: Demand, field: Field): Problem | undefined },
     everyone: readonly Card[],
     now: number,
   ): Map<Service, Ruling> {
+    const { members, link, vips, isDrained, kubeVipOn, routes = { way: "link", routesAnyAddress: true } } = announcing;
     const terrain: Terrain = { ...routes, nodes: snapshot.nodes, pools: forRouting(snapshot.pools.all), isDrained };
     const reaches = reachesOf(everyone, (node) => members.reachOf(node), terrain);
     const living = everyone.filter(({ node }) => members.reachOf(node).way === "link");
@@ -135,9 +153,10 @@ export class Placer {
     const holderProblem = (demand: Demand | undefined): Problem | undefined => {
       if (!demand) return undefined;
       const blockedBy = demand.placing?.blockedBy;
-      const onLink = isOnLink(demand, routes.way)
-        ? (eligibilityProblem(demand, field, living) ?? (blockedBy && PROBLEMS.foreign(demand.address, blockedBy)))
-        : undefined;
+      const isHeld = isOnLink(demand, routes.way);
+      const unfit = isHeld ? eligibilityProblem(demand, field, living) : undefined;
+      if (unfit) return announcing.forWantOfSeat(demand, field) ?? unfit;
+      const onLink = isHeld && blockedBy ? PROBLEMS.foreign(demand.address, blockedBy) : undefined;
       return onLink ?? (routeOf(demand, routes.way) && routersOf(demand, terrain, reaches).problem);
     };
     const egressSetting: EgressSetting = {

@@ -48,6 +48,7 @@ export class Daemon {
         deadAfterMs: 200,
         fenceSeconds: shape.binds ? FENCE_SECONDS : undefined,
         announceRate: shape.announceRate,
+        maxMembers: shape.maxMembers ?? 100,
         arpProxies: [],
         vips: [],
         fixedLink: false,

@@ -99,7 +99,8 @@ export class Election {
       isDrained: (name: string) => speaker.context.drains.has(name),
       kubeVipOn: (lease: string) => (node.world.ceded.has(lease) ? "old" : undefined),
     };
-    const input = { snapshot, announcing, forbidden: new Map(), reserved: new Set<Ip>(), picks: true };
+    const limits = { services: 10_000, addresses: 10_000, members: speaker.context.config.maxMembers };
+    const input = { snapshot, announcing, forbidden: new Map(), reserved: new Set<Ip>(), picks: true, limits };
     for (const [service, { addresses, problem }] of placer.plan(input, node.now)) {
       this.problems.set(service.key, problem?.id);
       this.#store(service, addresses ?? service.ingress, placer.placings);

@@ -37,5 +37,7 @@ export const RULES: readonly ServiceRule[] = [
   rule("the API is not on the data path", "API fails", "speaker/speaker.ts", "config.strict ? [card]", "true ? [card]"),
   rule("an old roll proves no life", "first roll after", "speaker/roster.ts", "if (isDoubtful)", "if (false)"),
   rule("the rate is kept", "paced", "speaker/herald.ts", "1000 / config.announceRate", "1"),
+  rule("a full link takes no member", "past the limit", "speaker/seat.ts", "|| this.#isFree())", "|| true)"),
+  rule("a holder's seat is kept", "keeps its seat", "speaker/seat.ts", "placing?.holder === config.node", "false"),
   rule("the placer waits for the members", "first start", "placer.ts", "forNodesMs: 2200", "forNodesMs: 0"),
 ];

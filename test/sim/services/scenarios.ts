@@ -3,6 +3,7 @@ import { RANDOM_SCENARIOS } from "./chaos.ts";
 import { API_FAULTS, HOST_FAULTS, LINK_FAULTS } from "./faults.ts";
 import { apart, atRest, CLEAN_FAULTS, cutOff, graceMs, replaced, type Scenario, scenario } from "./plots.ts";
 import { expect } from "./promises.ts";
+import { SCALE_SCENARIOS } from "./scale.ts";
 import { FIRST_ADDRESS } from "./world.ts";
 
 export const SCENARIOS: readonly Scenario[] = [
@@ -303,5 +304,6 @@ export const SCENARIOS: readonly Scenario[] = [
     },
     { strict: true },
   ),
+  ...SCALE_SCENARIOS,
   ...RANDOM_SCENARIOS,
 ];

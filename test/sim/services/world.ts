@@ -17,6 +17,7 @@ export interface Shape {
   readonly strict: boolean;
   readonly caches: boolean;
   readonly announceRate: number;
+  readonly maxMembers?: number;
 }
 
 export const FIRST_ADDRESS = ip("10.0.1.1");

@@ -9,6 +9,7 @@ import { Claims, type Outlook } from "./claims.ts";
 import { Context } from "./context.ts";
 import { Herald } from "./herald.ts";
 import { Roster } from "./roster.ts";
+import { Seat } from "./seat.ts";
 import type { Effect, Event, HostFacts, SpeakerConfig } from "./types.ts";
 import { graceFor, Voice } from "./voice.ts";
 import { Watch } from "./watch.ts";
@@ -29,6 +30,7 @@ export class Speaker {
   readonly #herald: Herald;
   readonly #watch: Watch;
   readonly #roster: Roster;
+  readonly #seat: Seat;
   #isStarted = false;
   #stage: Stage = "out";
   #stageAt: Time;
@@ -48,6 +50,7 @@ export class Speaker {
     this.#herald = herald;
     this.#watch = watch;
     this.#roster = new Roster({ context, claims: this.claims, voice, herald, watch });
+    this.#seat = new Seat(context);
     this.#stageAt = now;
   }
 
@@ -57,7 +60,11 @@ export class Speaker {
 
   /** Members that renew their Leases and that this node does not hear. */
   get unheard(): readonly Card[] {
-    return this.#roster.unheard;
+    return this.isSpare ? [] : this.#roster.unheard;
+  }
+
+  get isSpare(): boolean {
+    return this.#seat.isSpare;
   }
 
   /** The link on which to answer for an address. After a pause there is none, until a step has read what came meanwhile. */
@@ -136,6 +143,7 @@ export class Speaker {
       case "roll":
         context.drains.merge(event.drains);
         this.#roster.onRoll(event.living, this.#joinedAt);
+        if (this.#stage === "out" && this.#seat.isWorthTrying()) this.#join("started");
         break;
       case "orders":
         for (const [address, tenure] of event.orders) claims.given(address, tenure, "moved");
@@ -221,6 +229,11 @@ export class Speaker {
   #advance(): void {
     const { context } = this;
     const { clock, config, host, card } = context;
+    if (this.#stage === "joining" && this.#seat.isRefused()) {
+      context.peers.clear();
+      this.#watch.reset();
+      this.#enter("out");
+    }
     if (this.#stage === "joining") {
       if (clock.due(this.#stageAt + (JOIN.rollCallsMs[this.#rollCalls] ?? Number.POSITIVE_INFINITY))) {
         context.rollCall = true;
@@ -229,6 +242,7 @@ export class Speaker {
       const knowsAll = context.living().every(({ isKnown }) => isKnown);
       if (clock.due(this.#stageAt + (knowsAll ? JOIN.ms : JOIN.atMostMs))) this.#enter("ready");
     }
+    if (this.#stage === "ready") this.#seat.take();
     const fresh = !clock.due(this.#renewedAt + config.renewDeadlineSeconds * 1000);
     const [stage, { cutOff }] = [this.#stage, this.#watch];
     if (card.stage === stage && card.fresh === fresh && card.cutOff === cutOff && card.links === host.links) return;

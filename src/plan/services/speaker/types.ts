@@ -14,6 +14,7 @@ export interface SpeakerConfig {
   readonly fenceSeconds: number | undefined;
   /** Probes and announcements a second; 0 for no limit. */
   readonly announceRate: number;
+  readonly maxMembers: number;
   readonly arpProxies: readonly Mac[];
   readonly vips: readonly Ip[];
   readonly fixedLink: boolean;

@@ -62,7 +62,9 @@ export class Voice {
   }
 
   run(): void {
-    const { clock, emit } = this.#context;
+    const { clock, emit, card } = this.#context;
+    // One beacon says that it is out.
+    if (card.stage === "out" && (this.#last?.card.stage ?? "out") === "out") return;
     // A peer reads lists only from a process whose beacon it has.
     if (this.#last === undefined) this.#beacon();
     if (this.#news.size > 0) this.#list(this.#news.values(), false);
