@@ -62,7 +62,10 @@ export class Fleet {
       const nodes = [...site.nodes];
       while (nodes.length < count) {
         const host = await site.lab.host(`n${nodes.length}`, { addresses: [`198.18.1.${nodes.length}/17`] });
-        await site.api.create({ ...site.nodeObject(host), status: { conditions: [{ type: "Ready", status: "True" }] } });
+        await site.api.create({
+          ...site.nodeObject(host),
+          status: { conditions: [{ type: "Ready", status: "True" }] },
+        });
         nodes.push(host);
       }
       return await use(new Fleet(site, nodes, await site.kubeconfig(), await site.client.capture()));
@@ -192,7 +195,8 @@ export class Fleet {
   #heard(): ReadonlyMap<string, { readonly mac: string }> {
     for (const frame of this.#capture.all.slice(this.#read)) {
       const { sender = "", source: mac, at } = frame;
-      if (isAnnouncement(frame) && this.#holders.get(sender)?.mac !== mac) this.#holders.set(sender, { mac, since: at });
+      if (isAnnouncement(frame) && this.#holders.get(sender)?.mac !== mac)
+        this.#holders.set(sender, { mac, since: at });
     }
     this.#read = this.#capture.all.length;
     return this.#holders;

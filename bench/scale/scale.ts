@@ -50,6 +50,8 @@ export async function measureScale(parts: readonly string[], trials: number): Pr
       chorus = await fleet.rest();
     });
   }
-  const simulated = wants("scale-simulated", SIZES.simulatedNodes).map((nodes) => simulateFleet(nodes, SERVICES, trials));
+  const simulated = wants("scale-simulated", SIZES.simulatedNodes).map((nodes) =>
+    simulateFleet(nodes, SERVICES, trials),
+  );
   return { byServices, byNodes, chorus, simulated };
 }

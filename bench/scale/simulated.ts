@@ -27,7 +27,10 @@ export function simulateFleet(nodes: number, services: number, losses: number): 
   const [sent, requests] = [all(), world.api.requests];
   story.run(REST_MS);
   const perSecond = (count: number): number => (count * 1000) / REST_MS;
-  const rest = { framesPerSecond: perSecond(all() - sent), requestsPerSecond: perSecond(world.api.requests - requests) };
+  const rest = {
+    framesPerSecond: perSecond(all() - sent),
+    requestsPerSecond: perSecond(world.api.requests - requests),
+  };
 
   const lose = (): Simulated["losses"][number] => {
     const victim = story.holder();

@@ -61,7 +61,9 @@ export function scaleTables({ byServices, byNodes, chorus, simulated }: ScaleFig
   const [few, many, least, most] = [byNodes[0], byNodes.at(-1), simulated[0], simulated.at(-1)];
   const verdicts = serviceVerdicts(byServices);
   if (few && many)
-    verdicts.push(growth(`linear from ${few.nodes} to ${many.nodes} nodes`, few.rest, many.rest, many.nodes / few.nodes));
+    verdicts.push(
+      growth(`linear from ${few.nodes} to ${many.nodes} nodes`, few.rest, many.rest, many.nodes / few.nodes),
+    );
   if (least && most)
     verdicts.push(growth(`the same to ${most.nodes} nodes, simulated`, least, most, most.nodes / least.nodes));
   return [

@@ -35,6 +35,8 @@ export function hostPrefix(address: Ip): 32 | 128 {
 }
 
 export function ipToBytes(address: Ip): Buffer {
+  // The library parses it twice, and a large move sends thousands of frames.
+  if (familyOf(address) === 4) return Buffer.from(address.split(".").map(Number));
   return Buffer.from(ipaddr.parse(address).toByteArray());
 }
 

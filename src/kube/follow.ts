@@ -31,6 +31,8 @@ export interface FollowOptions<T> {
   readonly fieldSelector?: string;
   /** Keeps only what is needed of an object. */
   readonly pick?: (raw: Fields) => T;
+  /** Whether an event is worth `onChange`. Its item is stored either way. */
+  matters?(before: T | undefined, after: T | undefined): boolean;
   /** After each list and each change. Keys are `namespace/name`, or the bare name. The map changes later on. */
   readonly onChange: (items: ReadonlyMap<string, T>) => void;
   /** When the problem changes; undefined when it is over. Meanwhile the last items stand, and may be stale. */
@@ -165,18 +167,20 @@ class Follower<T> {
     }
   }
 
-  /** True if the items changed. */
+  /** True if the items changed in a way that matters. */
   #apply(event: Fields, path: string): boolean {
     const object = fields(event.object);
     if (event.type === "ERROR" && typeof object.code === "number") throw statusError(object.code, object, "GET", path);
     const version = text(fields(object.metadata).resourceVersion);
     if (version === undefined) throw unusableAnswer("a malformed watch event");
+    const key = event.type === "BOOKMARK" ? undefined : keyOf(object);
+    const before = this.#items.get(key ?? "");
     if (event.type === "ADDED" || event.type === "MODIFIED") this.#store(this.#items, object);
     else if (event.type === "DELETED") this.#items.delete(keyOf(object));
     else if (event.type !== "BOOKMARK") throw unusableAnswer("a malformed watch event");
     this.#version = version;
     this.#heardAt = performance.now();
-    return event.type !== "BOOKMARK";
+    return key !== undefined && (this.#options.matters?.(before, this.#items.get(key)) ?? true);
   }
 
   #store(items: Map<string, T>, object: Fields): void {

@@ -33,7 +33,10 @@ const one = (address: string, more = {}) => ({ addresses: [`${address}/32`], ...
 const limited = (address: string, serviceAllocation: object) => one(address, { serviceAllocation });
 const wants = (address: string, prefix = "metallb.io") => ({ [`${prefix}/loadBalancerIPs`]: address });
 
-const most = (limits: Cluster["limits"], cluster: Cluster = { flag: "10.0.0.0/28,fd00::/64" }) => ({ ...cluster, limits });
+const most = (limits: Cluster["limits"], cluster: Cluster = { flag: "10.0.0.0/28,fd00::/64" }) => ({
+  ...cluster,
+  limits,
+});
 
 // biome-ignore format: a table reads best with one row on a line
 rules("limits", [

@@ -96,6 +96,11 @@ export class LeaseWatch {
     return this.source.items.get(key)?.isBuoys ? undefined : this.#holderOf(key, isServed, now);
   }
 
+  /** The Leases that some other program holds. */
+  foreign(now: number): Set<string> {
+    return new Set([...this.source.items.keys()].filter((key) => this.kubeVipOn(key, false, now)));
+  }
+
   cloudProvider(now: number): string | undefined {
     return this.#holderOf(`kube-system/${CLOUD_PROVIDER_LEASE}`, false, now);
   }

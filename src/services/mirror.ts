@@ -58,6 +58,8 @@ export class Mirror {
   readonly #adverts: Source<MetallbAdvert>;
   readonly #namespaces: Source<Labels>;
   #wasRefused = false;
+  /** Counts the Services that have become ours, whose endpoints were of no interest until then. */
+  #adoptions = 0;
 
   constructor(client: KubeClient, options: MirrorOptions) {
     const { scope } = options;
@@ -69,17 +71,29 @@ export class Mirror {
       pick: (raw: Fields) => T,
       more: Partial<SourceOptions<T>> = {},
     ): Source<T> => new Source(client, { what, path, pick, onChange: () => this.#changed(), ...more });
-    const notHeadless = { labelSelector: "!service.kubernetes.io/headless" };
+    // Pods come and go all day, and most are behind no LoadBalancer.
+    const ofOurs: Partial<SourceOptions<BackendPart[]>> = {
+      labelSelector: "!service.kubernetes.io/headless",
+      matters: (before = [], after = []) =>
+        [...before, ...after].some(({ service }) => this.#isOurs(service)) && !isDeepStrictEqual(before, after),
+    };
     this.#options = options;
-    this.services = source("Services", `/api/v1/${within}services`, (raw) => readService(raw, scope));
-    this.#nodes = source("Nodes", "/api/v1/nodes", (raw) => readNode(raw, scope.honoursExclusion));
+    this.services = source("Services", `/api/v1/${within}services`, (raw) => readService(raw, scope), {
+      matters: (before, after) => {
+        if (after?.isOurs && !before?.isOurs) this.#adoptions++;
+        return true;
+      },
+    });
+    this.#nodes = source("Nodes", "/api/v1/nodes", (raw) => readNode(raw, scope.honoursExclusion), {
+      matters: (before, after) => !isDeepStrictEqual(before, after),
+    });
     this.#slices = source(
       "EndpointSlices",
       `/apis/discovery.k8s.io/v1/${within}endpointslices`,
       readEndpointSlice,
-      notHeadless,
+      ofOurs,
     );
-    this.#endpoints = source("Endpoints", `/api/v1/${within}endpoints`, readEndpoints, notHeadless);
+    this.#endpoints = source("Endpoints", `/api/v1/${within}endpoints`, readEndpoints, ofOurs);
     this.#configMap = source(
       "kube-vip's ConfigMap",
       `/api/v1/namespaces/${scope.configMap.namespace}/configmaps`,
@@ -159,7 +173,12 @@ export class Mirror {
 
   snapshot(): StoredSnapshot {
     const endpoints = this.#slices.revision > 0 ? this.#slices : this.#endpoints;
-    const backends = this.#backends(this.#slices.revision, this.#endpoints.revision, this.services.revision);
+    const backends = this.#backends(
+      this.#slices.revision,
+      this.#endpoints.revision,
+      this.services.lists,
+      this.#adoptions,
+    );
     const namespaces = this.#namespaces.items;
     return {
       services: this.#sorted(this.services.revision),
@@ -167,15 +186,24 @@ export class Mirror {
       pools: this.#currentPools(),
       namespaceLabels: (name) => namespaces.get(name),
       backends: (service, family) =>
-        endpoints.revision > 0 ? (backends.get(`${service} ${family}`) ?? NO_BACKENDS) : undefined,
+        endpoints.revision > 0 ? (backends[family].get(service) ?? NO_BACKENDS) : undefined,
     };
   }
 
-  readonly #sorted = cached((): StoredService[] =>
-    [...this.services.items.values()].sort((a, b) =>
+  /** It starts from the last order, which a sort then has little to do about. */
+  readonly #sorted = cached<StoredService[]>((before = []) => {
+    const { items } = this.services;
+    const all = before.map(({ key }) => items.get(key)).filter((each) => each !== undefined);
+    const known = all.length < items.size ? new Set(all) : undefined;
+    if (known) for (const service of items.values()) if (!known.has(service)) all.push(service);
+    return all.sort((a, b) =>
       a.createdAt === b.createdAt ? (a.key < b.key ? -1 : 1) : a.createdAt < b.createdAt ? -1 : 1,
-    ),
-  );
+    );
+  });
+
+  #isOurs(service: string): boolean {
+    return this.services.items.get(service)?.isOurs === true;
+  }
 
   readonly #stableNodes = cached<ReadonlyMap<string, NodeInfo>>((before) =>
     unlessSame(before, new Map(this.#nodes.items)),
@@ -183,7 +211,7 @@ export class Mirror {
 
   readonly #backends = cached(() => {
     const { items } = this.#slices.revision > 0 ? this.#slices : this.#endpoints;
-    return joinBackends(items.values(), (key) => this.services.items.get(key)?.isOurs === true);
+    return joinBackends(items.values(), (key) => this.#isOurs(key));
   });
 
   readonly #pools = cached<Pools>((before) => {

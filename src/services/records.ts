@@ -279,10 +279,12 @@ export function placerAnnotation(renewTime: string, summary: Summary): LeaseObje
   const leftOff = new Set(summary.living.map(({ node }) => node));
   for (const { node } of roll) leftOff.delete(node);
   let room = WHOLE_REACHES_BYTES;
-  const told = Object.entries(summary.reaches).filter(([node]) => !leftOff.has(node)).map(([node, reach]) => {
-    if (room >= 0) room -= Buffer.byteLength(JSON.stringify(reach));
-    return [node, room >= 0 ? reach : briefly(reach)];
-  });
+  const told = Object.entries(summary.reaches)
+    .filter(([node]) => !leftOff.has(node))
+    .map(([node, reach]) => {
+      if (room >= 0) room -= Buffer.byteLength(JSON.stringify(reach));
+      return [node, room >= 0 ? reach : briefly(reach)];
+    });
   const [living, reaches] = [roll.map(fromCard), Object.fromEntries(told)];
   return { [LEASE_KEYS.placer]: JSON.stringify({ renewTime, ...summary, living, reaches }) };
 }

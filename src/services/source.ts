@@ -4,7 +4,8 @@ import type { Problem } from "../plan/services/types.ts";
 
 const TIMING = { lastRetryMs: 2000, lastRefusedRetryMs: 12_000 };
 
-export interface SourceOptions<T> extends Pick<FollowOptions<T>, "path" | "labelSelector" | "fieldSelector" | "pick"> {
+export interface SourceOptions<T>
+  extends Pick<FollowOptions<T>, "path" | "labelSelector" | "fieldSelector" | "pick" | "matters"> {
   /** In the plural, for messages. */
   readonly what: string;
   onChange(): void;
@@ -15,6 +16,8 @@ export class Source<T> {
   items: ReadonlyMap<string, T> = new Map();
   /** Counts the changes of `items`. */
   revision = 0;
+  /** Counts the times that `items` was replaced as a whole. */
+  lists = 0;
   error: ApiError | undefined;
   readonly #client: KubeClient;
   readonly #options: SourceOptions<T>;
@@ -70,6 +73,7 @@ export class Source<T> {
       timing: TIMING,
       onChange: (items) => {
         if (!this.#isListed) this.error = undefined;
+        if (items !== this.items) this.lists++;
         this.items = items;
         this.revision++;
         this.#isListed = true;

@@ -67,6 +67,7 @@ export class Term {
   readonly #leases: LeaseWatch | undefined;
   readonly #reporter: Reporter;
   #services: readonly StoredService[] = [];
+  #suspects: { readonly services: unknown; readonly key: string; readonly found: boolean } | undefined;
   #gist = "";
 
   constructor(options: TermOptions) {
@@ -168,6 +169,9 @@ export class Term {
   /** The Services' own Leases that a kube-vip holds, each with its node. */
   #ceded(now: number): Map<string, string> {
     const ceded = new Map<string, string>();
+    const foreign = this.#leases?.foreign(now);
+    // This is asked at every renewal of any Lease, and hardly ever is one of them a Service's.
+    if (!foreign || !this.#hasServiceAmong(foreign)) return ceded;
     const owners = new Map<Ip, string>();
     for (const { isOurs, namespace, ingress, kubeVipLease, placings } of this.#services) {
       if (!isOurs) continue;
@@ -179,6 +183,17 @@ export class Term {
       if (node) ceded.set(kubeVipLease, node);
     }
     return ceded;
+  }
+
+  #hasServiceAmong(leases: ReadonlySet<string>): boolean {
+    const [services, key] = [this.#services, [...leases].join()];
+    if (this.#suspects?.services !== services || this.#suspects.key !== key)
+      this.#suspects = {
+        services,
+        key,
+        found: services.some(({ isOurs, kubeVipLease }) => isOurs && leases.has(kubeVipLease)),
+      };
+    return this.#suspects.found;
   }
 
   #living(now: number): Card[] {

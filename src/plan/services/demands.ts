@@ -1,7 +1,7 @@
 import { familyOf, type Ip } from "../../base/address.ts";
 import { matchesAny, type Selector } from "../../base/selector.ts";
 import { forRouting, poolOf } from "./pools.ts";
-import { type Demand, later, type Placing, type Service, type Snapshot } from "./types.ts";
+import { type Demand, later, type Placing, type Pools, type Service, type Snapshot } from "./types.ts";
 
 /** kube-proxy passes over a Service with either label, and its ports then lead to the node's own. */
 export function isProxied({ labels }: Service): boolean {
@@ -47,6 +47,19 @@ function demandFor(address: Ip, services: readonly [Service, ...Service[]], snap
   };
 }
 
+const made = new WeakMap<Service, { readonly pools: Pools; readonly demand: Demand }>();
+
+/** Most addresses have one Service, which seldom changes, and ask nothing of its pods. */
+function recalledDemand(address: Ip, services: readonly [Service, ...Service[]], snapshot: Snapshot): Demand {
+  const [service] = services;
+  if (services.length > 1 || service.isLocal || service.egress) return demandFor(address, services, snapshot);
+  const known = made.get(service);
+  if (known?.pools === snapshot.pools && known.demand.address === address) return known.demand;
+  const demand = demandFor(address, services, snapshot);
+  made.set(service, { pools: snapshot.pools, demand });
+  return demand;
+}
+
 /** The addresses to announce. `addressesOf` gives a Service's; those in `excluded` are somebody else's to hold. */
 export function demandsOf(
   snapshot: Snapshot,
@@ -61,7 +74,9 @@ export function demandsOf(
       else if (!excluded.has(address)) users.set(address, [service]);
     }
   }
-  return new Map(Array.from(users, ([address, services]) => [address, demandFor(address, services, snapshot)]));
+  const demands = new Map<Ip, Demand>();
+  for (const [address, services] of users) demands.set(address, recalledDemand(address, services, snapshot));
+  return demands;
 }
 
 const sameItems = <T>(a: readonly T[] | undefined, b: readonly T[] | undefined): boolean =>

@@ -1,10 +1,11 @@
 import { familyOf, type Ip } from "../../base/address.ts";
 import { ipToNumber, type Range, subnet } from "../../base/range.ts";
+import { remembering } from "../../base/remember.ts";
 import { matches, matchesAny } from "../../base/selector.ts";
 import type { Card, CardLink } from "../../proto/beacon.ts";
-import type { Demand, NodeInfo } from "./types.ts";
+import type { Advert, Demand, NodeInfo } from "./types.ts";
 
-/** What every node knows alike, so that all of them put the candidates in the same order. */
+/** What every node knows alike, so that all of them put the candidates in the same order. It is of one moment. */
 export interface Field {
   readonly nodes: ReadonlyMap<string, NodeInfo>;
   /** Of every member that is known, dead ones too. */
@@ -28,7 +29,7 @@ const subnets = new WeakMap<CardLink, readonly Range[]>();
 
 /** Parsing was most of the cost of judging, which is done for every address whenever a member changes. */
 const numbers = new Map<Ip, bigint>();
-const MAX_NUMBERS = 16_384;
+const MAX_NUMBERS = 65_536;
 
 function numberOf(address: Ip): bigint {
   const known = numbers.get(address);
@@ -47,15 +48,58 @@ function subnetsOf(link: CardLink): readonly Range[] {
   return ranges;
 }
 
-function attachedTo(address: Ip): (link: CardLink) => boolean {
+function inRange(address: Ip): (range: Range) => boolean {
   const [family, number] = [familyOf(address), numberOf(address)];
-  return (link) =>
-    subnetsOf(link).some((each) => each.family === family && each.first <= number && number <= each.last);
+  return (range) => range.family === family && range.first <= number && number <= range.last;
 }
 
-/** Judges nodes for one address. */
-export function judge(demand: Demand, field: Field): (card: Card) => Candidate | Refusal {
-  const isAttached = attachedTo(demand.address);
+export type Judge = (card: Card) => Candidate | Refusal;
+
+/** Addresses on the same subnets that ask the same get the same verdicts, so the work does not grow with both counts. */
+class Bench {
+  readonly #field: Field;
+  readonly #subnets: readonly Range[];
+  readonly #adverts: Advert[] = [];
+  readonly #judges = new Map<string, Judge>();
+
+  constructor(field: Field) {
+    const all = field.cards.flatMap(({ links }) => links.flatMap(subnetsOf));
+    this.#field = field;
+    this.#subnets = [...new Map(all.map((each) => [`${each.family} ${each.first} ${each.last}`, each])).values()];
+  }
+
+  judgeFor(demand: Demand): Judge {
+    const { address, adverts, only, link = "" } = demand;
+    const isIn = inRange(address);
+    let kind = "";
+    for (let at = 0; at < this.#subnets.length; at++) if (isIn(this.#subnets[at] as Range)) kind += `${at},`;
+    if (adverts || only || link) kind += JSON.stringify([adverts?.map((each) => this.#numberOf(each)), only, link]);
+    let known = this.#judges.get(kind);
+    if (!known) {
+      known = remembering(judgeAfresh(demand, this.#field), Number.POSITIVE_INFINITY);
+      this.#judges.set(kind, known);
+    }
+    return known;
+  }
+
+  #numberOf(advert: Advert): number {
+    return this.#adverts.includes(advert) ? this.#adverts.indexOf(advert) : this.#adverts.push(advert) - 1;
+  }
+}
+
+const benches = new WeakMap<Field, Bench>();
+
+/** Judges nodes for one address. In one field, addresses that are alike get the very same function. */
+export function judge(demand: Demand, field: Field): Judge {
+  const bench = benches.get(field);
+  if (bench) return bench.judgeFor(demand);
+  benches.set(field, new Bench(field));
+  return judge(demand, field);
+}
+
+function judgeAfresh(demand: Demand, field: Field): Judge {
+  const isIn = inRange(demand.address);
+  const isAttached = (link: CardLink): boolean => subnetsOf(link).some(isIn);
   // Where no node is on its subnet, a router must be sending it to their link.
   const needsSubnet = field.cards.some(({ links }) => links.some(isAttached));
   return (card) => {
@@ -95,11 +139,15 @@ export function byStanding(a: Candidate, b: Candidate): number {
   return a.handicap - b.handicap || b.favour - a.favour;
 }
 
+function fnv(start: number, text: string): number {
+  let sum = start;
+  for (let at = 0; at < text.length; at++) sum = Math.imul(sum ^ text.charCodeAt(at), 0x01000193);
+  return sum;
+}
+
 /** 32-bit FNV-1a, then MurmurHash3's finaliser, since names and addresses differ only in their last characters. */
 function lot(node: string, address: Ip): number {
-  let sum = 0x811c9dc5;
-  const text = `${node}#${address}`;
-  for (let at = 0; at < text.length; at++) sum = Math.imul(sum ^ text.charCodeAt(at), 0x01000193);
+  let sum = fnv(fnv(fnv(0x811c9dc5, node), "#"), address);
   sum = Math.imul(sum ^ (sum >>> 16), 0x85ebca6b);
   sum = Math.imul(sum ^ (sum >>> 13), 0xc2b2ae35);
   return (sum ^ (sum >>> 16)) >>> 0;
@@ -114,4 +162,19 @@ export function inSuccession(address: Ip, verdicts: readonly (Candidate | Refusa
       (a, b) => byStanding(a.candidate, b.candidate) || a.lot - b.lot || (a.candidate.node < b.candidate.node ? -1 : 1),
     )
     .map(({ candidate }) => candidate);
+}
+
+/** The head of `inSuccession`, without the sorting. */
+export function firstInLine(address: Ip, candidates: readonly Candidate[]): Candidate | undefined {
+  let first: Candidate | undefined;
+  let firstLot = 0;
+  for (const each of candidates) {
+    const standing = first ? byStanding(each, first) : -1;
+    if (standing > 0) continue;
+    const drawn = lot(each.node, address);
+    if ((standing || drawn - firstLot || (each.node < (first?.node ?? "") ? -1 : 1)) > 0) continue;
+    first = each;
+    firstLot = drawn;
+  }
+  return first;
 }

@@ -1,7 +1,7 @@
 import type { Ip } from "../../base/address.ts";
 import { OperatorError, UsageError } from "../../base/errors.ts";
 import type { Card } from "../../proto/beacon.ts";
-import { type Candidate, type Field, inSuccession, isCandidate, judge } from "./eligibility.ts";
+import { type Candidate, type Field, firstInLine, isCandidate, judge } from "./eligibility.ts";
 import { rebalance } from "./placement.ts";
 import { listed } from "./problems.ts";
 import type { Demand, Tenure } from "./types.ts";
@@ -19,7 +19,7 @@ export interface Standing {
 export function successorOf(demand: Demand, { field, living, holderOf }: Standing): Candidate | undefined {
   const holder = holderOf(demand.address)?.holder;
   const others = living.filter(({ node, stage }) => stage === "ready" && node !== holder);
-  return inSuccession(demand.address, others.map(judge(demand, field)))[0];
+  return firstInLine(demand.address, others.map(judge(demand, field)).filter(isCandidate));
 }
 
 function order(address: Ip, holder: string, pinned: boolean, standing: Standing): [Ip, Tenure] {

@@ -1,13 +1,15 @@
 import type { Ip } from "../../base/address.ts";
+import { remembering } from "../../base/remember.ts";
 import type { Card } from "../../proto/beacon.ts";
 import {
   byStanding,
   type Candidate,
   type Field,
+  firstInLine,
   inSuccession,
   isCandidate,
+  type Judge,
   judge,
-  type Refusal,
 } from "./eligibility.ts";
 import type { Sighting } from "./members.ts";
 import { beats, type Demand, later, type Placing, type Tenure } from "./types.ts";
@@ -48,14 +50,25 @@ class Loads {
     this.#counts.set(to, this.of(to) + 1);
   }
 
-  /** The one that holds least among those of the best standing. `ranked` is in the order of succession. */
-  lightest(ranked: readonly Candidate[]): Candidate | undefined {
-    return ranked.reduce<Candidate | undefined>(
-      (best, each) =>
-        !best || (byStanding(each, best) === 0 && this.of(each.node) < this.of(best.node)) ? each : best,
+  /** Of equals, the one that holds least, and of those the first. */
+  lightest(equals: readonly Candidate[]): Candidate | undefined {
+    return equals.reduce<Candidate | undefined>(
+      (best, each) => (!best || this.of(each.node) < this.of(best.node) ? each : best),
       undefined,
     );
   }
+}
+
+/** The candidates of the best standing. */
+function foremost(cards: readonly Card[], verdictOn: Judge): Candidate[] {
+  const ranked = ready(cards).map(verdictOn).filter(isCandidate).sort(byStanding);
+  return ranked.filter((each) => byStanding(each, ranked[0] ?? each) === 0);
+}
+
+/** A scene, with what would otherwise be worked out again for every address. */
+interface Survey extends Scene {
+  readonly present: ReadonlyMap<string, Card>;
+  foremost(verdictOn: Judge): readonly Candidate[];
 }
 
 const ready = (cards: readonly Card[]): Card[] => cards.filter(({ stage }) => stage === "ready");
@@ -70,6 +83,11 @@ export class Placement {
 
   plan(scene: Scene, now: number): void {
     const loads = new Loads();
+    const survey: Survey = {
+      ...scene,
+      present: new Map(scene.living.flatMap((card) => (card.stage === "out" ? [] : [[card.node, card]]))),
+      foremost: remembering((verdictOn: Judge) => foremost(scene.living, verdictOn)),
+    };
     const tenures = new Map<Demand, Tenure | undefined>();
     for (const [address, placing] of this.decided) {
       const demand = scene.demands.get(address);
@@ -87,7 +105,7 @@ export class Placement {
     this.wakeAt = Number.POSITIVE_INFINITY;
     for (const [demand, tenure] of tenures) {
       const { address } = demand;
-      const next = betterPlace(demand, tenure, scene, loads);
+      const next = betterPlace(demand, tenure, survey, loads);
       if (!next) continue;
       const since = this.#amissSince.get(address) ?? now;
       if (tenure?.holder && next.holder && now < since + PATIENCE_MS) {
@@ -106,39 +124,47 @@ export class Placement {
   }
 }
 
-/** Why a holder should lose the address, if it should. `others` are the candidates that are ready. */
+/** Why a holder should lose the address, if it should. `best` is as good a candidate as any that is ready. */
 function causeToMove(
-  address: Ip,
+  { address, placing }: Demand,
   tenure: Tenure,
-  verdictOn: (card: Card) => Candidate | Refusal,
-  others: readonly Candidate[],
-  { living, link }: Scene,
+  verdictOn: Judge,
+  best: Candidate,
+  { present, link }: Survey,
 ): string | undefined {
-  const card = living.find(({ node, stage }) => node === tenure.holder && stage !== "out");
+  const card = present.get(tenure.holder);
   const holder = card && verdictOn(card);
   if (!isCandidate(holder)) return card ? "ineligible" : "holder-lost";
-  if (!link.holderOf(address) && "card" in (link.sighting(tenure.holder) ?? {})) return "released";
-  if (others.some(({ handicap }) => handicap < holder.handicap)) return holder.card.cutOff ? "cut-off" : "drained";
-  return !tenure.pinned && others.some((each) => byStanding(each, holder) < 0) ? "preferred" : undefined;
+  // A decision that waits for its turn to be written is one that its holder has not heard of.
+  const isTold = !beats(tenure, placing);
+  if (isTold && !link.holderOf(address) && "card" in (link.sighting(tenure.holder) ?? {})) return "released";
+  if (best.handicap < holder.handicap) return holder.card.cutOff ? "cut-off" : "drained";
+  return !tenure.pinned && byStanding(best, holder) < 0 ? "preferred" : undefined;
 }
 
 function betterPlace(
   demand: Demand,
   tenure: Tenure | undefined,
-  scene: Scene,
+  scene: Survey,
   loads: Loads,
 ): Pick<Placing, "holder" | "cause"> | undefined {
   const { address } = demand;
   if (scene.isCeded(address)) return tenure?.holder ? { holder: "", cause: "ceded" } : undefined;
   if (scene.isRouted?.(demand)) return tenure?.holder === "" ? undefined : { holder: "", cause: "routed" };
   const verdictOn = judge(demand, scene.field);
-  const candidates = ready(scene.living).map(verdictOn).filter(isCandidate);
-  const cause = tenure?.holder ? causeToMove(address, tenure, verdictOn, candidates, scene) : "placed";
-  const best = cause && loads.lightest(inSuccession(address, candidates));
-  if (!best) return undefined;
+  const equals = scene.foremost(verdictOn);
+  if (!equals[0]) return undefined;
+  const cause = tenure?.holder ? causeToMove(demand, tenure, verdictOn, equals[0], scene) : "placed";
+  if (!cause) return undefined;
   const formerHost = tenure?.holder ? undefined : scene.formerHost(address);
-  const former = candidates.find((each) => each.node === formerHost && byStanding(each, best) === 0);
-  return { holder: (former ?? best).node, cause };
+  const least = loads.of(loads.lightest(equals)?.node ?? "");
+  const best =
+    equals.find(({ node }) => node === formerHost) ??
+    firstInLine(
+      address,
+      equals.filter(({ node }) => loads.of(node) === least),
+    );
+  return best && { holder: best.node, cause };
 }
 
 /** The moves after which no address could go to an equal node that holds two fewer. */
@@ -153,7 +179,7 @@ export function rebalance(
     address: demand.address,
     from: holder,
     to: holder,
-    ranked: inSuccession(demand.address, ready(living).map(judge(demand, field))),
+    ranked: inSuccession(demand.address, foremost(living, judge(demand, field))),
   }));
   // Each move lowers the sum of the squared loads, so this ends. The fullest give first, which spares moves.
   for (;;) {

@@ -33,11 +33,13 @@ export function eligibilityProblem(demand: Demand, field: Field, cards: readonly
   const { address } = demand;
   if (demand.adverts?.length === 0) return PROBLEMS.notAdvertised(address);
   const verdictOn = judge(demand, field);
+  if (cards.some((card) => card.stage !== "out" && isCandidate(verdictOn(card)))) return undefined;
   const refused = new Map<Refusal, string[]>();
-  for (const card of cards.filter(({ stage }) => stage !== "out")) {
+  for (const card of cards) {
     const verdict = verdictOn(card);
-    if (isCandidate(verdict)) return undefined;
-    refused.set(verdict, [...(refused.get(verdict) ?? []), card.node]);
+    if (card.stage === "out" || isCandidate(verdict)) continue;
+    if (refused.has(verdict)) refused.get(verdict)?.push(card.node);
+    else refused.set(verdict, [card.node]);
   }
   if (refused.size === 0)
     return PROBLEMS.noEligibleNode(address, "no buoy has a working link", "See buoy status on the nodes.");

@@ -56,16 +56,15 @@ export function readEndpoints(raw: Fields): BackendPart[] {
 export function joinBackends(
   parts: Iterable<readonly BackendPart[]>,
   isWanted: (service: string) => boolean,
-): Map<string, Backends> {
-  const joined = new Map<string, Backends>();
+): Record<Family, Map<string, Backends>> {
+  const joined = { 4: new Map<string, Backends>(), 6: new Map<string, Backends>() };
   const union = (a: readonly string[], b: readonly string[]): string[] => [...new Set([...a, ...b])].sort();
   for (const each of parts) {
     for (const part of each) {
       if (!isWanted(part.service)) continue;
-      const key = `${part.service} ${part.family}`;
-      const other = joined.get(key);
-      joined.set(
-        key,
+      const other = joined[part.family].get(part.service);
+      joined[part.family].set(
+        part.service,
         other
           ? {
               ready: union(other.ready, part.ready),

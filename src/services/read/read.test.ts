@@ -94,11 +94,11 @@ test("a Service's slices are joined, without pods that lack its port", () => {
     { addressType: "IPv6", endpoints: null },
   ];
   const parts = [{}, ...more].map((change) => readEndpointSlice({ ...SLICE, ...change }));
-  expect(Object.fromEntries(joinBackends(parts, () => true))).toEqual({
-    "a/web 4": { ready: ["n1", "n2"], serving: ["n3"], count: 4 },
-    "a/web 6": expect.objectContaining({ ready: [], count: 0 }),
+  expect(joinBackends(parts, () => true)).toEqual({
+    4: new Map([["a/web", { ready: ["n1", "n2"], serving: ["n3"], count: 4 }]]),
+    6: new Map([["a/web", expect.objectContaining({ ready: [], count: 0 })]]),
   });
-  expect(joinBackends(parts, () => false).size).toBe(0);
+  expect(joinBackends(parts, () => false)).toEqual({ 4: new Map(), 6: new Map() });
 });
 
 test("Endpoints count for both families", () => {

@@ -9,7 +9,11 @@ const CROWDED = { nodes: 5, maxMembers: 3, services: 8 };
 const spares = ({ world }: Story): Node[] => world.nodes.filter(({ daemon }) => daemon?.speaker.isSpare);
 
 function expectSpares(story: Story, count: number, ms: number): void {
-  story.within(ms, "the limit of members holds", () => spares(story).length !== count && `${spares(story).length} spare`);
+  story.within(
+    ms,
+    "the limit of members holds",
+    () => spares(story).length !== count && `${spares(story).length} spare`,
+  );
 }
 
 export const SCALE_SCENARIOS: readonly Scenario[] = [

@@ -3,14 +3,17 @@ import type { Card, Holding } from "../../../proto/beacon.ts";
 import { NEVER } from "../../ownership/clock.ts";
 import { STANDBY_HELLO_MS } from "../../ownership/timing.ts";
 import type { Time } from "../../ownership/types.ts";
-import { type Candidate, type Field, inSuccession, isCandidate, judge } from "../eligibility.ts";
+import { type Candidate, type Field, inSuccession, isCandidate, type Judge, judge } from "../eligibility.ts";
 import { beats, type Demand, later, type Tenure } from "../types.ts";
 import type { Context } from "./context.ts";
 import type { Herald } from "./herald.ts";
 import { Hold, type Tools } from "./hold.ts";
-import { type Judge, type Known, orphaned, outranks, type Rival, SETTLE_MS } from "./opening.ts";
+import { type Known, orphaned, outranks, type Rival, SETTLE_MS } from "./opening.ts";
 import type { Peer } from "./peer.ts";
 import type { Voice } from "./voice.ts";
+
+/** The rest wait for the next step, so that frames are read and sent between the parts of a large move. */
+const REVIEWS_PER_STEP = 250;
 
 /** How things stand for all addresses in one step. */
 export interface Outlook {
@@ -50,7 +53,10 @@ export class Claims {
   }
 
   stirAll(): void {
-    for (const address of this.#context.demands.keys()) this.#stirred.add(address);
+    const { demands, card } = this.#context;
+    // Until it is ready it takes nothing, and becoming so stirs them all.
+    if (card.stage !== "ready") this.#openings.clear();
+    for (const address of (card.stage === "ready" ? demands : this.holds).keys()) this.#stirred.add(address);
   }
 
   given(address: Ip, { holder, claim, pinned }: Tenure, cause: string): void {
@@ -91,7 +97,9 @@ export class Claims {
       }
     }
     let outlook: Outlook | undefined;
+    let left = REVIEWS_PER_STEP;
     for (const address of this.#stirred) {
+      if (left-- === 0) break;
       this.#stirred.delete(address);
       outlook ??= outlookOf();
       const at = this.#review(address, outlook);
@@ -99,16 +107,16 @@ export class Claims {
       else this.#timers.set(address, at);
       this.#earliest = Math.min(this.#earliest, at ?? this.#earliest);
     }
-    clock.wakeAt = Math.min(clock.wakeAt, this.#earliest);
+    clock.wakeAt = Math.min(clock.wakeAt, this.#stirred.size > 0 ? clock.now : this.#earliest);
   }
 
   /** The best claim among the living peers that list the address. Their lists go stale while we are cut off. */
   rival(address: Ip): Rival | undefined {
     if (this.#context.card.cutOff) return undefined;
     let best: Rival | undefined;
-    for (const [holder, peer] of this.#context.peers) {
+    for (const peer of this.#context.listers.get(address) ?? []) {
       const entry = peer.holdings.get(address);
-      if (entry) best = later(best, { holder, claim: entry.claim, pinned: entry.pinned, peer });
+      if (entry) best = later(best, { holder: peer.beacon.node, claim: entry.claim, pinned: entry.pinned, peer });
     }
     return best;
   }

@@ -6,7 +6,7 @@ import { type Timing, timingFor } from "../../ownership/timing.ts";
 import type { Time } from "../../ownership/types.ts";
 import type { Field } from "../eligibility.ts";
 import type { Demand, NodeInfo } from "../types.ts";
-import type { Peer } from "./peer.ts";
+import type { Listers, Peer } from "./peer.ts";
 import type { Effect, HostFacts, SpeakerConfig } from "./types.ts";
 
 /** What the parts of the speaker share. */
@@ -16,6 +16,7 @@ export class Context {
   readonly clock: Clock;
   readonly drains = new Drains();
   readonly peers = new Map<string, Peer>();
+  readonly listers: Listers = new Map();
   effects: Effect[] = [];
   host: HostFacts = { meeting: undefined, gateway: undefined, links: [] };
   demands: ReadonlyMap<Ip, Demand> = new Map();

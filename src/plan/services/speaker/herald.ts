@@ -9,6 +9,8 @@ const ROUNDS = [
   { form: "reply", thenMs: 1000 },
   { form: "request", thenMs: undefined },
 ] as const;
+/** Without a limit of rate, this still leaves time to read frames, and a listener room in its queue. */
+const BURST = { packets: 100, gapMs: 2 };
 /** At rest the addresses take turns, so that the rate does not grow with their number. */
 const REMINDER = { gapMs: 1000, atMostEveryMs: 3000 };
 
@@ -20,6 +22,7 @@ export class Herald {
   /** For each round, when each address is due, in that order. */
   readonly #rounds = ROUNDS.map((round) => ({ ...round, queue: new Map<Ip, Time>() }));
   #remindedAt: Time = NEVER;
+  #burstAt: Time = NEVER;
   /** When the rate next allows a packet. */
   freeAt: Time = NEVER;
 
@@ -65,10 +68,12 @@ export class Herald {
 
   run(): void {
     const { clock, emit, card } = this.#context;
+    let left = BURST.packets;
     for (const [index, { form, thenMs, queue }] of this.#rounds.entries()) {
       for (const [address, at] of queue) {
         if (!clock.due(at)) break;
-        if (!this.spend()) return;
+        if (left-- === 0) this.#burstAt = clock.now;
+        if (!clock.due(this.#burstAt + BURST.gapMs) || !this.spend()) return;
         queue.delete(address);
         emit({ kind: "announce", address, link: this.#served.get(address) ?? "", form });
         if (thenMs !== undefined) this.#rounds[index + 1]?.queue.set(address, clock.now + thenMs);

@@ -1,6 +1,6 @@
-import type { Card, Holding } from "../../../proto/beacon.ts";
+import type { Holding } from "../../../proto/beacon.ts";
 import type { Time } from "../../ownership/types.ts";
-import { byStanding, type Candidate, isCandidate, type Refusal } from "../eligibility.ts";
+import { byStanding, type Candidate, isCandidate, type Judge } from "../eligibility.ts";
 import type { Tenure } from "../types.ts";
 import type { Context } from "./context.ts";
 import type { Peer } from "./peer.ts";
@@ -26,8 +26,6 @@ export interface Opening {
   readonly cause: string;
   readonly afterMs: number;
 }
-
-export type Judge = (card: Card) => Candidate | Refusal;
 
 /** Whether to take an address from a living holder. `readyMs`: how long this node has been ready. */
 export function outranks(self: Candidate, rival: Rival, verdictOn: Judge, readyMs: number): Opening | undefined {

@@ -6,6 +6,9 @@ import type { Time } from "../../ownership/types.ts";
 /** Past this, a peer's further addresses are not believed. */
 const MAX_HOLDINGS = 65_536;
 
+/** The peers that list each address, so that finding its holder does not mean asking every one. */
+export type Listers = Map<Ip, readonly Peer[]>;
+
 /** Another member, as the link shows it. */
 export class Peer {
   beacon: Beacon;
@@ -14,6 +17,8 @@ export class Peer {
   deadAt: Time | undefined;
   /** Its host still answered when it was given up, so it may be only its frames that do not reach us. */
   mayLinger = false;
+  /** What about it bears on every address, as the roster last saw it. */
+  standing = -1;
   /** When it was last asked for its whole list. */
   askedAt: Time = NEVER;
   readonly holdings = new Map<Ip, Holding>();
@@ -23,8 +28,10 @@ export class Peer {
   #latest = 0;
   /** The addresses of a whole list that has come without a gap so far. */
   #listing: Set<Ip> | undefined;
+  readonly #listers: Listers;
 
-  constructor(beacon: Beacon, mac: Mac, now: Time) {
+  constructor(beacon: Beacon, mac: Mac, now: Time, listers: Listers) {
+    this.#listers = listers;
     this.beacon = beacon;
     this.mac = mac;
     this.heardAt = now;
@@ -51,14 +58,14 @@ export class Peer {
       const known = this.holdings.get(address);
       this.#listing?.add(address);
       if (known?.state === state && known.claim === claim && known.pinned === pinned) continue;
-      if (state === "dropped" || state === "retired") this.holdings.delete(address);
-      else if (this.holdings.size < MAX_HOLDINGS) this.holdings.set(address, entry);
+      if (state === "dropped" || state === "retired") this.#unlist(address);
+      else if (this.holdings.size < MAX_HOLDINGS) this.#list(entry);
       changed.push(entry);
     }
     if (closes && this.#listing) {
       for (const [address, entry] of this.holdings) {
         if (this.#listing.has(address)) continue;
-        this.holdings.delete(address);
+        this.#unlist(address);
         changed.push({ ...entry, state: "dropped" });
       }
       this.#listing = undefined;
@@ -69,7 +76,20 @@ export class Peer {
 
   bury(now: Time): void {
     this.deadAt = now;
-    this.holdings.clear();
+    for (const address of this.holdings.keys()) this.#unlist(address);
     this.#version = undefined;
+  }
+
+  #list(entry: Holding): void {
+    const { address } = entry;
+    if (!this.holdings.has(address)) this.#listers.set(address, this.#listers.get(address)?.concat(this) ?? [this]);
+    this.holdings.set(address, entry);
+  }
+
+  #unlist(address: Ip): void {
+    if (!this.holdings.delete(address)) return;
+    const others = this.#listers.get(address)?.filter((peer) => peer !== this);
+    if (others?.length) this.#listers.set(address, others);
+    else this.#listers.delete(address);
   }
 }

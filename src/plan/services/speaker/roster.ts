@@ -29,8 +29,8 @@ export class Roster {
   /** Members that renew their Leases and that this node does not hear. */
   unheard: readonly Card[] = [];
   readonly #parts: Parts;
-  /** What about the members bears on every address, as it was last seen. */
-  #standing = { card: undefined as Card | undefined, peers: "" };
+  /** What bears on every address, as it was last seen. No card stands for other news. */
+  readonly #standing: { card?: Card; drains?: unknown } = {};
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -60,7 +60,7 @@ export class Roster {
       const silentMs = clock.since(Math.max(peers.get(node)?.heardAt ?? NEVER, listeningSince));
       return node !== config.node && stage === "ready" && silentMs > config.leaseSeconds * 1000 + UNHEARD_SLACK_MS;
     });
-    if (!isSame([living, unheard], [context.roll, this.unheard])) this.#standing.peers = "";
+    if (!isSame([living, unheard], [context.roll, this.unheard])) this.#standing.card = undefined;
     context.roll = living;
     this.unheard = unheard;
   }
@@ -68,15 +68,20 @@ export class Roster {
   /** Whether anything that bears on every address has changed since the last call. */
   hasChanged(): boolean {
     const { context, watch } = this.#parts;
-    const before = this.#standing;
-    let peers = `${context.drains.records.map(({ stamp, drained }) => `${stamp}${drained}`)};`;
-    for (const peer of context.peers.values()) peers += `${+peer.isAlive}${+peer.isKnown}${+watch.isSilent(peer)}`;
-    this.#standing = { card: context.card, peers };
-    return before.card !== context.card || before.peers !== peers;
+    const seen = this.#standing;
+    let hasChanged = seen.card !== context.card || seen.drains !== context.drains.records;
+    seen.card = context.card;
+    seen.drains = context.drains.records;
+    for (const peer of context.peers.values()) {
+      const standing = 4 * Number(peer.isAlive) + 2 * Number(peer.isKnown) + Number(watch.isSilent(peer));
+      hasChanged ||= standing !== peer.standing;
+      peer.standing = standing;
+    }
+    return hasChanged;
   }
 
   #onBeacon(beacon: Beacon, mac: Mac): void {
-    const { context, claims, voice, herald } = this.#parts;
+    const { context, claims, voice, herald, watch } = this.#parts;
     const { peers, clock, drains, config } = context;
     const peer = peers.get(beacon.node);
     const isSameRun = peer?.beacon.boot === beacon.boot;
@@ -85,7 +90,7 @@ export class Roster {
     drains.merge(beacon.drains);
     if (peer?.isAlive && isSameRun) {
       const isNews = !isSame(peer.beacon.card, beacon.card);
-      if (isNews) this.#standing.peers = "";
+      if (isNews) this.#standing.card = undefined;
       peer.beacon = isNews ? beacon : { ...beacon, card: peer.beacon.card };
       peer.mac = mac;
       return;
@@ -95,7 +100,9 @@ export class Roster {
     if (peer && !isSameRun) claims.restarted(beacon.node);
     // The link was split, and the neighbours on its side may have heard of other holders.
     if (isSameRun && beacon.card.stage === "ready") herald.repeatAll();
-    peers.set(beacon.node, new Peer(beacon, mac, clock.now));
-    this.#standing.peers = "";
+    peer?.bury(clock.now);
+    if (peer) watch.forget(peer);
+    peers.set(beacon.node, new Peer(beacon, mac, clock.now, context.listers));
+    this.#standing.card = undefined;
   }
 }

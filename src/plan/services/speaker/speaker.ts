@@ -199,9 +199,9 @@ export class Speaker {
       if (demand.placing && demand.placing !== old?.placing)
         claims.given(address, demand.placing, demand.placing.cause === ORDERED ? "moved" : demand.placing.cause);
       if (old || context.card.cutOff) continue;
-      for (const [node, { holdings }] of context.peers) {
+      for (const { beacon, holdings } of context.listers.get(address) ?? []) {
         const entry = holdings.get(address);
-        if (entry) claims.heard(node, entry);
+        if (entry) claims.heard(beacon.node, entry);
       }
     }
     if (this.#isStarted) return;
@@ -231,6 +231,7 @@ export class Speaker {
     const { clock, config, host, card } = context;
     if (this.#stage === "joining" && this.#seat.isRefused()) {
       context.peers.clear();
+      context.listers.clear();
       this.#watch.reset();
       this.#enter("out");
     }

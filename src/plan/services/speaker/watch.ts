@@ -49,9 +49,13 @@ export class Watch {
   }
 
   heard(peer: Peer): void {
+    this.forget(peer);
+    this.#contact();
+  }
+
+  forget(peer: Peer): void {
     this.#inquiries.delete(peer);
     this.#lastProbes.delete(peer);
-    this.#contact();
   }
 
   answered(address: Ip, mac: Mac): void {
@@ -90,8 +94,7 @@ export class Watch {
     for (const peer of dead) {
       // One that still answers for its addresses is like one that was never heard: they are the placer's to move.
       peer.bury(this.#lastProbes.get(peer)?.isAnswered ? NEVER : clock.now);
-      this.#inquiries.delete(peer);
-      this.#lastProbes.delete(peer);
+      this.forget(peer);
     }
     if (clock.dueSoon(this.#gatewayPingAt)) this.#pingGateway();
   }
