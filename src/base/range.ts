@@ -1,4 +1,5 @@
 import { type Family, familyOf, hostPrefix, type Ip, ipFromBytes, ipToBytes, parseIp } from "./address.ts";
+import { remembering } from "./remember.ts";
 
 /** Consecutive addresses of one family, both ends included. Its size costs nothing. */
 export interface Range {
@@ -9,9 +10,20 @@ export interface Range {
 
 const bitsOf = (family: Family): number => (family === 4 ? 32 : 128);
 
+const [DOT, ZERO] = [46, 48];
+
+/** A pass over the Services asks this several times of each address, and the library's parser is slow. */
+const ipv6ToNumber = remembering((address: Ip) => BigInt(`0x${ipToBytes(address).toString("hex")}`), 32_768);
+
 export function ipToNumber(address: Ip): bigint {
-  if (familyOf(address) === 4) return BigInt(address.split(".").reduce((sum, part) => sum * 256 + Number(part), 0));
-  return BigInt(`0x${ipToBytes(address).toString("hex")}`);
+  if (familyOf(address) === 6) return ipv6ToNumber(address);
+  let [whole, part] = [0, 0];
+  for (let at = 0; at < address.length; at++) {
+    const code = address.charCodeAt(at);
+    if (code === DOT) whole = (whole + part) * 256;
+    part = code === DOT ? 0 : part * 10 + code - ZERO;
+  }
+  return BigInt(whole + part);
 }
 
 export function ipFromNumber(number: bigint, family: Family): Ip {
@@ -58,9 +70,13 @@ export function sizeOf({ first, last }: Range): bigint {
 }
 
 export function contains(range: Range, address: Ip): boolean {
-  if (familyOf(address) !== range.family) return false;
-  const number = ipToNumber(address);
-  return range.first <= number && number <= range.last;
+  return holding(address)(range);
+}
+
+/** `contains`, for one address and many ranges. */
+export function holding(address: Ip): (range: Range) => boolean {
+  const [family, number] = [familyOf(address), ipToNumber(address)];
+  return (range) => range.family === family && range.first <= number && number <= range.last;
 }
 
 export function covers(outer: Range, inner: Range): boolean {

@@ -1,9 +1,10 @@
+import { finish } from "../base/steps.ts";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { type Ip, ip } from "../base/address.ts";
 import { ipFromNumber } from "../base/range.ts";
 import { allocate } from "../plan/services/allocate.ts";
-import { addressesOf, useOf } from "../plan/services/pools.ts";
+import { addressesOf, numbered, useOf } from "../plan/services/pools.ts";
 import { allocated, type Cluster, type Draft, snapshotOf } from "./cluster.testing.ts";
 
 /** The outcome is each Service's addresses and problem, with `10.0.0` and `fd00` left out. */
@@ -237,7 +238,7 @@ describe("whatever is asked", () => {
       const { all } = snapshotOf({ metallb: { p: { addresses, avoidBuggyIPs } } }, []).pools;
       const given = new Set(all.flatMap((pool) => [...addressesOf(pool, 4)]));
       const used = inUse.filter((each) => given.has(each)).length;
-      expect(all.flatMap((pool) => useOf(pool, inUse))).toEqual([{ family: 4, size: given.size, used }]);
+      expect(all.flatMap((pool) => useOf(pool, numbered(inUse)))).toEqual([{ family: 4, size: given.size, used }]);
     });
     fc.assert(property, { ...SEEDED, numRuns: 25 });
   });
@@ -248,11 +249,11 @@ test("a /64 costs as many looks as sixteen addresses, and a few for each Service
     let sum = 0;
     const reserved = Object.assign(new Set<Ip>(), { has: () => ++sum < 0 });
     const drafts = Array.from({ length: count }, () => ({ spec: V6 }));
-    allocate(snapshotOf({ flag }, drafts), { forbidden: new Map(), reserved, given: new Map(), picks: true });
+    finish(allocate(snapshotOf({ flag }, drafts), { forbidden: new Map(), reserved, given: new Map(), picks: true }));
     return sum;
   };
   expect(looks("fd00::/64", 10)).toBe(looks("fd00::10/124", 10));
   expect(looks("fd00::/64", 300)).toBe(300);
-  const uses = snapshotOf({ flag: "fd00::/64" }, []).pools.all.flatMap((pool) => useOf(pool, [ip("fd00::1")]));
+  const uses = snapshotOf({ flag: "fd00::/64" }, []).pools.all.flatMap((pool) => useOf(pool, numbered([ip("fd00::1")])));
   expect(uses).toEqual([{ family: 6, used: 1, size: Number.MAX_SAFE_INTEGER }]);
 });

@@ -1,4 +1,5 @@
 // A cluster for tests, written as the API's objects and read as the daemon reads them.
+import { finish } from "../base/steps.ts";
 import { ip } from "../base/address.ts";
 import type { Labels } from "../base/selector.ts";
 import type { Scope } from "../config/settings.ts";
@@ -97,13 +98,13 @@ export function allocated(
   drafts: readonly Draft[],
 ): { has: string[]; problem: string | undefined }[] {
   const snapshot = snapshotOf(cluster, drafts);
-  const result = allocate(snapshot, {
+  const result = finish(allocate(snapshot, {
     forbidden: new Map(cluster.forbidden?.map((each) => [ip(each), "a node's"])),
     reserved: new Set(cluster.reserved?.map(ip)),
     given: new Map(drafts.map(({ name, given = [] }, index) => [name ?? `s${index}`, given.map(ip)])),
     picks: cluster.picks ?? true,
     limits: { services: 10_000, addresses: 10_000, members: 100, ...cluster.limits },
-  });
+  }));
   return snapshot.services.map((service) => {
     const { addresses = [], problem } = result.get(service) ?? {};
     return { has: [...addresses], problem: (service.fault ?? problem)?.id };

@@ -1,4 +1,5 @@
 import type { Ip } from "../base/address.ts";
+import { remembering } from "../base/remember.ts";
 import { type Fields, fields, list, parseJson } from "../kube/json.ts";
 import { beats, ORDERED, type Placing } from "../plan/services/types.ts";
 import type { StoredService } from "./read/service.ts";
@@ -54,18 +55,26 @@ function isNews(news: Placing, stored: Placing | undefined): boolean {
   return !beats(stored, news) && (fulfils || news.blockedBy !== stored.blockedBy);
 }
 
+/** Thousands may wait for their turn, and formatting the time was most of the cost of each. */
+const stampOf = remembering((ms: number) => new Date(ms).toISOString(), 1);
+
 /** The Service's placings for these addresses with the news in them, unless that changes nothing. */
 export function placingsEdit(
   { placings }: StoredService,
   addresses: readonly Ip[],
   newsOf: (address: Ip) => Placing | undefined,
 ): Edit["placings"] {
+  const isShown = (address: Ip): boolean => {
+    const [stored, news] = [placings.get(address), newsOf(address)];
+    return stored !== undefined && !(news && isNews(news, stored));
+  };
+  if (addresses.length === placings.size && addresses.every(isShown)) return undefined;
   const next = new Map<Ip, StoredPlacing>();
   let isChanged = false;
   for (const address of addresses) {
     const [stored, news] = [placings.get(address), newsOf(address)];
     if (news && isNews(news, stored)) {
-      const since = stored?.holder === news.holder ? stored.since : new Date().toISOString();
+      const since = stored?.holder === news.holder ? stored.since : stampOf(Date.now());
       next.set(address, { ...news, claim: Math.min(news.claim, MAX_STORED_CLAIM), since });
       isChanged = true;
     } else if (stored) next.set(address, stored);

@@ -1,26 +1,35 @@
+import type { Steps } from "../base/steps.ts";
+
 /** However busy the API is, passes take no more than a quarter of the time, which leaves the rest to beacons and ARP. */
 const REST_FACTOR = 3;
 const LONGEST_REST_MS = 500;
 const AFTER_FAULT_MS = 5000;
+/** A pass over thousands of Services would otherwise look like a frozen process, to the others and to the speaker. */
+const SLICE_MS = 8;
 
-/** Runs one piece of work soon after anything asks for it, and at the time that it returns. */
+type Work = Steps<number | undefined>;
+
+/** Runs one piece of work soon after anything asks for it, and at the time that it returns. It runs in slices. */
 export class Pacer {
-  readonly #work: () => number | undefined;
+  readonly #begin: () => Work;
   readonly #onError: (error: unknown) => void;
   #timer: NodeJS.Timeout | undefined;
   #dueAt = Number.POSITIVE_INFINITY;
   #restedAt = 0;
+  #running: { isAskedAgain: boolean; busyMs: number } | undefined;
   #isClosed = false;
 
-  constructor(work: () => number | undefined, onError: (error: unknown) => void) {
-    this.#work = work;
+  constructor(begin: () => Work, onError: (error: unknown) => void) {
+    this.#begin = begin;
     this.#onError = onError;
   }
 
   soon(): void {
-    this.#at(this.#restedAt);
+    if (this.#running) this.#running.isAskedAgain = true;
+    else this.#at(this.#restedAt);
   }
 
+  /** Work that is under way goes no further. */
   close(): void {
     this.#isClosed = true;
     clearTimeout(this.#timer);
@@ -31,25 +40,31 @@ export class Pacer {
     if (this.#isClosed || dueAt >= this.#dueAt) return;
     clearTimeout(this.#timer);
     this.#dueAt = dueAt;
-    this.#timer = setTimeout(() => this.#run(), Math.max(0, Math.ceil(dueAt - performance.now())));
+    this.#timer = setTimeout(() => this.#slice(this.#begin()), Math.max(0, Math.ceil(dueAt - performance.now())));
   }
 
-  #run(): void {
+  #slice(work: Work): void {
+    if (this.#isClosed) return;
     const beganAt = performance.now();
-    // What the work itself asks for waits for its rest like anything else.
-    this.#dueAt = Number.POSITIVE_INFINITY;
-    this.#restedAt = beganAt + LONGEST_REST_MS;
+    this.#running ??= { isAskedAgain: false, busyMs: 0 };
+    const running = this.#running;
     try {
-      const wakeAt = this.#work() ?? Number.POSITIVE_INFINITY;
-      const now = performance.now();
-      this.#restedAt = now + Math.min(LONGEST_REST_MS, REST_FACTOR * (now - beganAt));
-      this.#at(Number.isFinite(this.#dueAt) ? now : wakeAt);
+      let step = work.next();
+      while (!step.done && performance.now() < beganAt + SLICE_MS) step = work.next();
+      running.busyMs += performance.now() - beganAt;
+      if (!step.done) setImmediate(() => this.#slice(work));
+      else this.#rest(Math.min(LONGEST_REST_MS, REST_FACTOR * running.busyMs), running.isAskedAgain ? 0 : step.value);
     } catch (error) {
       // What is announced stands, and so does the API's VIP in the same process.
       this.#onError(error);
-      this.#restedAt = performance.now() + AFTER_FAULT_MS;
-      this.#dueAt = Number.POSITIVE_INFINITY;
-      this.soon();
+      this.#rest(AFTER_FAULT_MS, 0);
     }
+  }
+
+  #rest(ms: number, wakeAt = Number.POSITIVE_INFINITY): void {
+    this.#running = undefined;
+    this.#dueAt = Number.POSITIVE_INFINITY;
+    this.#restedAt = performance.now() + ms;
+    this.#at(wakeAt);
   }
 }

@@ -1,3 +1,4 @@
+import type { Steps } from "../base/steps.ts";
 import type { Ip } from "../base/address.ts";
 import { demandsOf } from "../plan/services/demands.ts";
 import type { Standing } from "../plan/services/orders.ts";
@@ -128,11 +129,11 @@ export class Reconciler {
   }
 
   /** Brings the speaker, the Services and the Leases up to date with all that is known. */
-  pass(): number | undefined {
+  *pass(): Steps<number | undefined> {
     const { mirror, leases, extras, routed } = this.#parts;
     this.#followLease();
     this.followDrains();
-    if (mirror.isComplete && leases.kubeVip !== null) this.#reconcile(mirror.snapshot());
+    if (mirror.isComplete && leases.kubeVip !== null) yield* this.#reconcile(mirror.snapshot());
     // Addresses move on the link also while a list is awaited.
     else if (extras.scene) extras.review(extras.scene);
     else routed?.heedDrains();
@@ -149,15 +150,14 @@ export class Reconciler {
       onChange,
       holds: (address) => this.#parts.announcer?.viewOf(address).local?.state === "holding",
       roles: () => {
-        const rulings = this.#term?.work.rulings;
-        const places = (service: unknown): boolean => rulings?.get(service)?.addresses !== undefined;
+        const places = ({ uid }: { readonly uid: string }): boolean => this.#term?.work.placesDynamic(uid) === true;
         return this.#parts.leases.kubeVip ? undefined : { holderOf: this.standing().holderOf, places };
       },
     });
     onChange();
   }
 
-  #reconcile(stored: StoredSnapshot): void {
+  *#reconcile(stored: StoredSnapshot): Steps<void> {
     const { member, announcer, routed, mirror, writer, leases, extras } = this.#parts;
     if (this.#dynamic === undefined && stored.services.some(({ isDynamic }) => isDynamic))
       this.#loadDynamic().catch(this.#parts.onError);
@@ -171,18 +171,18 @@ export class Reconciler {
       const cards = announcer?.speaker.context.field().cards ?? [];
       const vips = new Set([...settings.vips, ...cards.flatMap((card) => card.vips), ...(this.overview?.vips ?? [])]);
       const excluded = { has: (address: Ip): boolean => vips.has(address) || forbidden.has(address) };
+      yield;
       this.#wanted = demandsOf(snapshot, (service) => announcedAddresses(service, services.writesStatus), excluded);
+      const lingering = this.#options.upnp?.lingering(this.#wanted) ?? this.#wanted;
+      const hasRoutedOnly = [...lingering.values()].some((demand) => !isOnLink(demand, "link"));
       announcer?.demand({
         group: digest(`${cluster()} ${leases.key}`, 16),
         snapshot,
-        wanted: new Map(
-          [...(this.#options.upnp?.lingering(this.#wanted) ?? this.#wanted)].filter(([, demand]) =>
-            isOnLink(demand, "link"),
-          ),
-        ),
+        wanted: hasRoutedOnly ? new Map([...lingering].filter(([, each]) => isOnLink(each, "link"))) : lingering,
         isCeded: Boolean(leases.kubeVip),
         certified: client.certified,
       });
+      yield;
       routed?.want({
         wanted: this.#wanted,
         snapshot,
@@ -195,7 +195,9 @@ export class Reconciler {
       extras.review(sceneOf(known, announcer, () => routed?.routing(snapshot, this.overview)));
     }
     const own = this.#orders.news();
-    const writes = this.#term?.work.plan(snapshot, forbidden, own) ?? ownRecords(snapshot, own, services);
+    const ruled = this.#term && (yield* this.#term.work.plan(snapshot, forbidden, own));
+    const writes = ruled ?? ownRecords(snapshot, own, services);
+    yield;
     this.#dynamic?.review();
     writer.want(this.#dynamic?.amend(writes) ?? writes);
     const pass: Pass = {

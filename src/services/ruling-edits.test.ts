@@ -1,3 +1,4 @@
+import { finish } from "../base/steps.ts";
 import { expect, test } from "vitest";
 import { ip } from "../base/address.ts";
 import { allocate } from "../plan/services/allocate.ts";
@@ -58,6 +59,6 @@ test.each([
 ])("a request for %s on port %i", (asks, port, message) => {
   const objection = objectionTo(takenByMembers([card("n1")]), new Set([ip("10.0.0.9")]), 6443);
   const around = { forbidden: new Map(), reserved: new Set(), given: new Map(), picks: true, objection };
-  const [{ addresses, problem }] = allocate(snapshotOf({}, [{ asks, port }]), around).values();
+  const [{ addresses, problem }] = finish(allocate(snapshotOf({}, [{ asks, port }]), around)).values();
   expect([addresses, problem?.message]).toEqual([message ? [] : [asks], message]);
 });

@@ -73,9 +73,10 @@ export function ownRecords(
   own: Brief["placingOf"],
   { writesStatus, writesVipHost }: ServiceSettings,
 ): Write[] {
-  return services.flatMap((service) => {
-    if (!service.isOurs || !announcedAddresses(service, writesStatus).some(own)) return [];
-    const placings = placingsEdit(service, [...new Set([...service.placings.keys(), ...service.ingress])], own);
-    return placings ? { service, edit: { placings, vipHost: writesVipHost }, isAllowed: () => true } : [];
-  });
+  return services
+    .filter((service) => service.isOurs && announcedAddresses(service, writesStatus).some(own))
+    .flatMap((service) => {
+      const placings = placingsEdit(service, [...new Set([...service.placings.keys(), ...service.ingress])], own);
+      return placings ? { service, edit: { placings, vipHost: writesVipHost }, isAllowed: () => true } : [];
+    });
 }

@@ -1,3 +1,4 @@
+import { finish } from "../base/steps.ts";
 import type { Ip } from "../base/address.ts";
 import type { Scope } from "../config/settings.ts";
 import type { AddressStatus } from "../elect/status.ts";
@@ -176,11 +177,7 @@ function* stepwise<T, U>(items: Iterable<T>, make: (item: T) => U): Generator<vo
 }
 
 export function servicesStatus(facts: StatusFacts): ServicesStatus {
-  const steps = statusInSteps(facts);
-  for (;;) {
-    const step = steps.next();
-    if (step.done) return step.value;
-  }
+  return finish(statusInSteps(facts));
 }
 
 /** Yields wherever the caller may break off for other work. */

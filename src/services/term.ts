@@ -1,3 +1,4 @@
+import type { Steps } from "../base/steps.ts";
 import type { Ip } from "../base/address.ts";
 import type { Log } from "../base/log.ts";
 import { formatRange } from "../base/range.ts";
@@ -5,7 +6,7 @@ import type { ServiceSettings } from "../config/settings.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { Members } from "../plan/services/members.ts";
 import { Placer, type Ruling } from "../plan/services/placer.ts";
-import { useOf } from "../plan/services/pools.ts";
+import { numbered, useOf } from "../plan/services/pools.ts";
 import { PROBLEMS } from "../plan/services/problems.ts";
 import { objectionTo, takenByMembers } from "../plan/services/surroundings.ts";
 import type { Placing, Pool, Problem } from "../plan/services/types.ts";
@@ -38,9 +39,10 @@ export interface TermOptions {
 }
 
 export function poolStatuses(pools: readonly Pool[], inUse: ReadonlySet<Ip>): PoolStatus[] {
+  const numbers = numbered(inUse);
   return pools.slice(0, SHOWN.pools).flatMap((pool) => {
     const { name, source, ranges, problem = null } = pool;
-    const uses = ranges.length > 0 ? useOf(pool, inUse) : [{ family: null, used: 0, size: 0 }];
+    const uses = ranges.length > 0 ? useOf(pool, numbers) : [{ family: null, used: 0, size: 0 }];
     return uses.map((use) => {
       // `buoy status` can read the other pools for itself.
       const most = source === "flag" ? undefined : SHOWN.ranges;
@@ -68,6 +70,7 @@ export class Term {
   readonly #reporter: Reporter;
   #services: readonly StoredService[] = [];
   #suspects: { readonly services: unknown; readonly key: string; readonly found: boolean } | undefined;
+  #dynamic: ReadonlySet<string> = new Set();
   #gist = "";
 
   constructor(options: TermOptions) {
@@ -88,6 +91,11 @@ export class Term {
     return [...this.#placer.refusals, ...(told < living.length ? [PROBLEMS.rollFull(living.length, told)] : [])];
   }
 
+  /** Whether the last plan ruled on the addresses of this Service, which has a wish or a lease. */
+  placesDynamic(uid: string): boolean {
+    return this.#dynamic.has(uid);
+  }
+
   start(): void {
     this.#leases?.start();
   }
@@ -97,11 +105,11 @@ export class Term {
   }
 
   /** `own` gives what this node, as a holder, has to record. */
-  plan(
+  *plan(
     snapshot: StoredSnapshot,
     forbidden: ReadonlyMap<Ip, string>,
     own: (address: Ip) => Placing | undefined,
-  ): Write[] | undefined {
+  ): Steps<Write[] | undefined> {
     const { settings, member, client, isOurs } = this.#options;
     const [leases, members, now] = [this.#leases, this.#members, performance.now()];
     this.wakeAt = Number.POSITIVE_INFINITY;
@@ -128,11 +136,20 @@ export class Term {
       kubeVipOn: (lease: string) => ceded.get(lease),
       routes: { ...settings.scope, apis: client.certified },
     };
-    const rulings = this.#placer.plan({ snapshot, forbidden, reserved, picks, limits, objection, announcing }, now);
+    const rulings = yield* this.#placer.plan({ snapshot, forbidden, reserved, picks, limits, objection, announcing }, now);
     this.rulings = rulings;
-    this.lacksPools = [...rulings.values()].some(({ problem }) => problem?.id === "no-pool");
     this.wakeAt = this.#placer.wakeAt;
-    const inUse = new Set(snapshot.services.flatMap((each) => rulings.get(each)?.addresses ?? each.ingress));
+    const [inUse, dynamic] = [new Set<Ip>(), new Set<string>()];
+    let lacksPools = false;
+    for (const service of snapshot.services) {
+      const { addresses, problem } = rulings.get(service) ?? {};
+      for (const address of addresses ?? service.ingress) inUse.add(address);
+      if (addresses && service.isDynamic) dynamic.add(service.uid);
+      lacksPools ||= problem?.id === "no-pool";
+    }
+    this.lacksPools = lacksPools;
+    this.#dynamic = dynamic;
+    yield;
     this.overview = {
       living: this.#living(now),
       reaches: this.#reaches(now),
@@ -147,19 +164,18 @@ export class Term {
       pools: snapshot.pools.all,
       placingOf: (address: Ip) => this.#placer.placings.get(address) ?? own(address),
     };
-    const problems = new Map<StoredService, Problem | undefined>();
-    const writes = snapshot.services.flatMap((service): Write[] => {
+    const problems: [StoredService, Problem | undefined][] = [];
+    const writes: Write[] = [];
+    for (const service of snapshot.services) {
+      yield;
       const ruling = rulings.get(service);
       const truce = ruling && this.#rivals.truce(service, now);
-      if (ruling) problems.set(service, truce?.problem ?? ruling.problem);
+      if (ruling) problems.push([service, truce?.problem ?? ruling.problem]);
       if (truce) this.wakeAt = Math.min(this.wakeAt, truce.until);
       const asked = truce ? { addresses: undefined, problem: truce.problem } : ruling;
       const edit = truce?.hasExplained ? undefined : editFor(service, asked, brief);
-      if (!edit) return [];
-      return [
-        { service, edit, isAllowed: isOurs, onWritten: () => this.#rivals.written(service, edit, performance.now()) },
-      ];
-    });
+      if (edit) writes.push({ service, edit, isAllowed: isOurs, onWritten: () => this.#rivals.written(service, edit, performance.now()) });
+    }
     this.#rivals.forgetOld(now);
     this.#reporter.review(problems, now);
     this.wakeAt = Math.min(this.wakeAt, this.#reporter.wakeAt);

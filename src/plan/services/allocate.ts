@@ -1,8 +1,9 @@
+import type { Steps } from "../../base/steps.ts";
 import { type Family, familyOf, type Ip } from "../../base/address.ts";
 import type { Limits } from "./limits.ts";
 import { addressesOf, admits, inPool, poolOf, poolsFor } from "./pools.ts";
 import { PROBLEMS } from "./problems.ts";
-import { clash, consent, sharesFreely } from "./sharing.ts";
+import { clash, consent, isSamePort, sharesFreely } from "./sharing.ts";
 import type { Pool, Problem, Service, Snapshot } from "./types.ts";
 
 export interface Surroundings {
@@ -24,10 +25,10 @@ export interface Allocation {
   readonly problem?: Problem;
 }
 
-function add(lists: Map<Ip, Service[]>, address: Ip, service: Service): void {
-  const list = lists.get(address);
-  if (list) list.push(service);
-  else lists.set(address, [service]);
+function add<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
+  const list = lists.get(key);
+  if (list) list.push(item);
+  else lists.set(key, [item]);
 }
 
 /** One pass over all Services. It costs as much as the addresses in use, whatever the size of the pools. */
@@ -39,6 +40,10 @@ class Allocator {
   readonly #spoken = new Map<Ip, Service[]>();
   /** Requests that are not for buoy to grant. One that buoy refuses keeps nothing from anybody. */
   readonly #wished = new Set<Ip>();
+  /** The addresses that invite others, by their first Service's key. Without one it is "". */
+  readonly #open = new Map<string, Ip[]>();
+  /** How many of those are known to have a port in use. */
+  readonly #passed = new Map<string, number>();
   readonly #cursors = new Map<string, { readonly rest: Generator<Ip>; next: Ip | undefined }>();
   /** Services that have an address, or had one until this pass. */
   #served = 0;
@@ -83,11 +88,8 @@ class Allocator {
   /** A write may be on its way, so what was given stands in each family that the status does not settle. */
   recall(service: Service): void {
     const settled = this.result.get(service)?.addresses.map(familyOf) ?? [];
-    const given = this.#around.given.get(service.uid) ?? [];
-    this.keep(
-      service,
-      given.filter((address) => !settled.includes(familyOf(address))),
-    );
+    const given = this.#around.given.get(service.uid)?.filter((address) => !settled.includes(familyOf(address)));
+    if (given?.length) this.keep(service, given);
   }
 
   grant(service: Service): void {
@@ -148,10 +150,15 @@ class Allocator {
   #give(service: Service, more: readonly Ip[], problem?: Problem): void {
     const before = this.result.get(service);
     const rank = (address: Ip): number => service.families.indexOf(familyOf(address));
-    const addresses = [...(before?.addresses ?? []), ...more].sort((a, b) => rank(a) - rank(b));
+    const all = before ? before.addresses.concat(more) : more;
+    const addresses = all.length > 1 ? all.toSorted((a, b) => rank(a) - rank(b)) : all;
     if (more.length > 0 && more.length === addresses.length && service.ingress.length === 0) this.#served++;
     this.result.set(service, { addresses, problem: before?.problem ?? problem });
-    for (const address of more) add(this.#users, address, service);
+    const invites = service.sharingKey !== undefined || sharesFreely(service, this.#snapshot.pools);
+    for (const address of more) {
+      if (invites && !this.#users.has(address)) add(this.#open, service.sharingKey ?? "", address);
+      add(this.#users, address, service);
+    }
   }
 
   /** Pools from different sources may have one name, and then count as one. */
@@ -205,7 +212,16 @@ class Allocator {
     // That another Service asked for its address does not invite strangers to it.
     const invites = (other: Service): boolean =>
       service.sharingKey === undefined ? sharesFreely(other, pools) : other.sharingKey === service.sharingKey;
-    for (const [address, users] of this.#users) {
+    const open = this.#open.get(service.sharingKey ?? "") ?? [];
+    // Many Services have the same port, and each would try all the addresses of those before it.
+    const [port] = service.ports;
+    const key = `${port?.port} ${port?.protocol} ${service.sharingKey ?? ""}`;
+    const hasPort = ({ ports }: Service): boolean => ports.some((each) => port && isSamePort(each, port));
+    let passed = this.#passed.get(key) ?? 0;
+    while (passed < open.length && this.#users.get(open[passed] as Ip)?.some(hasPort)) passed++;
+    this.#passed.set(key, passed);
+    for (const address of open.slice(passed)) {
+      const users = this.#users.get(address) ?? [];
       if (familyOf(address) !== family || this.#around.reserved.has(address)) continue;
       const fits = users.every((other) => invites(other) && !clash(service, other));
       if (fits && inPool(address, pool) && users.every((other) => consent(service, other, address, pools)))
@@ -228,14 +244,14 @@ class Allocator {
 }
 
 /** The addresses of each of our Services. Everything that is in use is counted before anything is given. */
-export function allocate(snapshot: Snapshot, around: Surroundings): ReadonlyMap<Service, Allocation> {
+export function* allocate(snapshot: Snapshot, around: Surroundings): Steps<ReadonlyMap<Service, Allocation>> {
   const allocator = new Allocator(snapshot, around);
   const ours = snapshot.services.filter(({ isOurs }) => isOurs);
   // A typing mistake in an annotation must not cost a Service the address that it has.
   const sound = ours.filter(({ fault }) => !fault);
-  for (const service of ours) allocator.keep(service, service.ingress);
-  for (const service of ours) allocator.recall(service);
-  for (const service of sound) allocator.grant(service);
-  for (const service of sound) allocator.pick(service);
+  for (const service of ours) yield allocator.keep(service, service.ingress);
+  for (const service of ours) yield allocator.recall(service);
+  for (const service of sound) yield allocator.grant(service);
+  for (const service of sound) yield allocator.pick(service);
   return allocator.result;
 }

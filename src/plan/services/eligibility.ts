@@ -1,5 +1,5 @@
-import { familyOf, type Ip } from "../../base/address.ts";
-import { ipToNumber, type Range, subnet } from "../../base/range.ts";
+import type { Ip } from "../../base/address.ts";
+import { holding, type Range, subnet } from "../../base/range.ts";
 import { remembering } from "../../base/remember.ts";
 import { matches, matchesAny } from "../../base/selector.ts";
 import type { Card, CardLink } from "../../proto/beacon.ts";
@@ -27,30 +27,12 @@ export interface Candidate {
 
 const subnets = new WeakMap<CardLink, readonly Range[]>();
 
-/** Parsing was most of the cost of judging, which is done for every address whenever a member changes. */
-const numbers = new Map<Ip, bigint>();
-const MAX_NUMBERS = 65_536;
-
-function numberOf(address: Ip): bigint {
-  const known = numbers.get(address);
-  if (known !== undefined) return known;
-  if (numbers.size >= MAX_NUMBERS) numbers.clear();
-  const number = ipToNumber(address);
-  numbers.set(address, number);
-  return number;
-}
-
 function subnetsOf(link: CardLink): readonly Range[] {
   const known = subnets.get(link);
   if (known) return known;
   const ranges = link.addresses.map(({ ip, prefix }) => subnet(ip, prefix));
   subnets.set(link, ranges);
   return ranges;
-}
-
-function inRange(address: Ip): (range: Range) => boolean {
-  const [family, number] = [familyOf(address), numberOf(address)];
-  return (range) => range.family === family && range.first <= number && number <= range.last;
 }
 
 export type Judge = (card: Card) => Candidate | Refusal;
@@ -70,7 +52,7 @@ class Bench {
 
   judgeFor(demand: Demand): Judge {
     const { address, adverts, only, link = "" } = demand;
-    const isIn = inRange(address);
+    const isIn = holding(address);
     let kind = "";
     for (let at = 0; at < this.#subnets.length; at++) if (isIn(this.#subnets[at] as Range)) kind += `${at},`;
     if (adverts || only || link) kind += JSON.stringify([adverts?.map((each) => this.#numberOf(each)), only, link]);
@@ -98,7 +80,7 @@ export function judge(demand: Demand, field: Field): Judge {
 }
 
 function judgeAfresh(demand: Demand, field: Field): Judge {
-  const isIn = inRange(demand.address);
+  const isIn = holding(demand.address);
   const isAttached = (link: CardLink): boolean => subnetsOf(link).some(isIn);
   // Where no node is on its subnet, a router must be sending it to their link.
   const needsSubnet = field.cards.some(({ links }) => links.some(isAttached));

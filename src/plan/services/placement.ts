@@ -88,16 +88,18 @@ export class Placement {
       present: new Map(scene.living.flatMap((card) => (card.stage === "out" ? [] : [[card.node, card]]))),
       foremost: remembering((verdictOn: Judge) => foremost(scene.living, verdictOn)),
     };
-    const tenures = new Map<Demand, Tenure | undefined>();
+    const tenures: [Demand, Tenure | undefined][] = [];
     for (const [address, placing] of this.decided) {
       const demand = scene.demands.get(address);
-      if (!demand || !beats(placing, later<Tenure>(demand.placing, scene.link.holderOf(address))))
+      const heard = scene.link.holderOf(address);
+      // A holder that was only slow keeps the address, if the decision against it is not written yet.
+      if (!demand || (heard && placing.cause === "released") || !beats(placing, later<Tenure>(demand.placing, heard)))
         this.decided.delete(address);
     }
     for (const demand of scene.demands.values()) {
       const tenure =
         this.decided.get(demand.address) ?? later<Tenure>(demand.placing, scene.link.holderOf(demand.address));
-      tenures.set(demand, tenure);
+      tenures.push([demand, tenure]);
       if (tenure) loads.shift(undefined, tenure.holder);
     }
 

@@ -1,3 +1,4 @@
+import type { Steps } from "../../base/steps.ts";
 import type { Ip } from "../../base/address.ts";
 import type { Card } from "../../proto/beacon.ts";
 import { type Allocation, allocate, type Surroundings } from "./allocate.ts";
@@ -68,7 +69,7 @@ export class Placer {
   }
 
   /** Empty while it waits for the members. */
-  plan({ snapshot, announcing, ...around }: PlacerInput, now: number): Map<Service, Ruling> {
+  *plan({ snapshot, announcing, ...around }: PlacerInput, now: number): Steps<Map<Service, Ruling>> {
     const living = announcing?.members.living((node) => announcing.link.sighting(node), now) ?? [];
     const gathers = announcing && !this.#hasBegun && (announcing.routes?.way ?? "link") === "link";
     this.wakeAt = gathers ? this.#gatherUntil(snapshot, living, announcing.members) : now;
@@ -76,8 +77,10 @@ export class Placer {
     this.#hasBegun = true;
     this.wakeAt = Number.POSITIVE_INFINITY;
 
-    const allocations = allocate(snapshot, { ...around, given: this.#given });
-    this.#given = new Map(Array.from(allocations, ([{ uid }, { addresses }]) => [uid, addresses]));
+    const allocations = yield* allocate(snapshot, { ...around, given: this.#given });
+    this.#given = new Map();
+    for (const [{ uid }, { addresses }] of allocations) this.#given.set(uid, addresses);
+    yield;
     const spares = sparesAmong(living, around.limits?.members ?? Number.POSITIVE_INFINITY);
     const crowding = (nodes: readonly Card[]): Problem | undefined =>
       around.limits && nodes.length > 0
@@ -86,7 +89,7 @@ export class Placer {
     this.refusals = [...limitsMet(allocations), crowding(spares)].filter((each) => each !== undefined);
     const forWantOfSeat = (demand: Demand, field: Field): Problem | undefined =>
       crowding(spares.filter((card) => isCandidate(judge(demand, field)(card))));
-    if (announcing) return this.#place(snapshot, allocations, { ...announcing, forWantOfSeat }, living, now);
+    if (announcing) return yield* this.#place(snapshot, allocations, { ...announcing, forWantOfSeat }, living, now);
     return new Map(
       Array.from(allocations, ([service, { addresses, problem }]) => [
         service,
@@ -112,18 +115,19 @@ export class Placer {
     return Math.min(Math.max(joinedAt, this.#startedAt) + quietMs, this.#startedAt + GATHER.atMostMs);
   }
 
-  #place(
+  *#place(
     snapshot: Snapshot,
     allocations: ReadonlyMap<Service, Allocation>,
     announcing: Announcing & { forWantOfSeat(demand: Demand, field: Field): Problem | undefined },
     everyone: readonly Card[],
     now: number,
-  ): Map<Service, Ruling> {
+  ): Steps<Map<Service, Ruling>> {
     const { members, link, vips, isDrained, kubeVipOn, routes = { way: "link", routesAnyAddress: true } } = announcing;
     const terrain: Terrain = { ...routes, nodes: snapshot.nodes, pools: forRouting(snapshot.pools.all), isDrained };
     const reaches = reachesOf(everyone, (node) => members.reachOf(node), terrain);
     const living = everyone.filter(({ node }) => members.reachOf(node).way === "link");
     const demands = demandsOf(snapshot, (service) => allocations.get(service)?.addresses ?? [], vips);
+    yield;
     const field: Field = { nodes: snapshot.nodes, cards: [...living, ...members.cards], isDrained };
     const ceded = new Set<Ip>();
     const formerHosts = new Map<Ip, string>();
@@ -147,6 +151,7 @@ export class Placer {
       isRouted: (demand: Demand) =>
         !belongsOnLink(demand, routes.way) && (isBgpWorking || demand.placing?.cause === "routed"),
     };
+    yield;
     this.#placement.plan(scene, now);
     this.wakeAt = this.#placement.wakeAt;
 
@@ -184,6 +189,11 @@ export class Placer {
         problem: service.fault ?? problem ?? graver ?? service.caveat ?? egressProblem(service, addresses),
       };
     };
-    return new Map(Array.from(allocations, ([service, allocation]) => [service, rulingOn(service, allocation)]));
+    const rulings = new Map<Service, Ruling>();
+    for (const [service, allocation] of allocations) {
+      yield;
+      rulings.set(service, rulingOn(service, allocation));
+    }
+    return rulings;
   }
 }

@@ -1,5 +1,5 @@
 import { type Family, familyOf, type Ip } from "../../base/address.ts";
-import { byStart, contains, ipFromNumber, ipToNumber, type Range, sizeOf } from "../../base/range.ts";
+import { byStart, holding, ipFromNumber, ipToNumber, type Range, sizeOf } from "../../base/range.ts";
 import { matches, matchesAny } from "../../base/selector.ts";
 import type { Pool, Pools, Service, Snapshot } from "./types.ts";
 
@@ -36,7 +36,8 @@ export function poolsFor(service: Service, snapshot: Snapshot): Pool[] {
 }
 
 export function poolOf(address: Ip, pools: readonly Pool[]): Pool | undefined {
-  return pools.find((pool) => inPool(address, pool));
+  const holds = holding(address);
+  return pools.find(({ ranges }) => ranges.some(holds));
 }
 
 /** Gives each pool that has turned bad what it held `before`. */
@@ -54,7 +55,7 @@ export function forRouting(pools: readonly Pool[]): Pool[] {
 }
 
 export function inPool(address: Ip, { ranges }: Pool): boolean {
-  return ranges.some((range) => contains(range, address));
+  return ranges.some(holding(address));
 }
 
 const isEnd = (number: bigint): boolean => (number + 1n) % 256n < 2n;
@@ -93,16 +94,22 @@ export interface PoolUse {
   readonly size: number;
 }
 
-export function useOf(pool: Pool, inUse: Iterable<Ip>): PoolUse[] {
-  // An end that was asked for by address takes none of the room that `size` counts.
-  const isSkipped = (address: Ip): boolean => pool.skipsEnds && familyOf(address) === 4 && isEnd(ipToNumber(address));
-  const inside = [...inUse].filter((address) => inPool(address, pool) && !isSkipped(address));
+/** Addresses as numbers, so that many pools can count them and none has to parse them. */
+export function numbered(addresses: Iterable<Ip>): Record<Family, bigint[]> {
+  const numbers: Record<Family, bigint[]> = { 4: [], 6: [] };
+  for (const address of addresses) numbers[familyOf(address)].push(ipToNumber(address));
+  return numbers;
+}
+
+export function useOf(pool: Pool, inUse: Record<Family, readonly bigint[]>): PoolUse[] {
   return [...new Set(pool.ranges.map(({ family }) => family))].map((family) => {
-    const size = disjoint(pool.ranges).reduce(
-      (sum, each) => sum + (each.family === family ? usableIn(each, pool.skipsEnds) : 0n),
-      0n,
-    );
-    const used = inside.filter((address) => familyOf(address) === family).length;
+    const ranges = disjoint(pool.ranges).filter((each) => each.family === family);
+    const size = ranges.reduce((sum, each) => sum + usableIn(each, pool.skipsEnds), 0n);
+    // An end that was asked for by address takes none of the room that `size` counts.
+    const skipsEnds = pool.skipsEnds && family === 4;
+    let used = 0;
+    for (const { first, last } of ranges)
+      for (const number of inUse[family]) if (first <= number && number <= last && !(skipsEnds && isEnd(number))) used++;
     return { family, used, size: Math.min(Number(size), Number.MAX_SAFE_INTEGER) };
   });
 }

@@ -1,6 +1,6 @@
 import type { Ip } from "../../base/address.ts";
 import { poolOf } from "./pools.ts";
-import type { Pools, Service } from "./types.ts";
+import type { Pools, Port, Service } from "./types.ts";
 
 /** kube-vip's `allow-share` keys. */
 export function sharesFreely({ namespace, sharingKey }: Service, { sharing }: Pools): boolean {
@@ -14,11 +14,11 @@ export function consent(a: Service, b: Service, address: Ip, pools: Pools): bool
   return [a, b].every((service) => service.requested.includes(address) || sharesFreely(service, pools));
 }
 
+export const isSamePort = (a: Port, b: Port): boolean => a.port === b.port && a.protocol === b.protocol;
+
 /** Why one address cannot serve both, as the end of a sentence about `b`. */
 export function clash(a: Service, b: Service): string | undefined {
-  const port = a.ports.find((mine) =>
-    b.ports.some(({ port, protocol }) => port === mine.port && protocol === mine.protocol),
-  );
+  const port = a.ports.find((mine) => b.ports.some((theirs) => isSamePort(mine, theirs)));
   if (port) return `also uses port ${port.port}/${port.protocol}`;
   if ((a.egress || b.egress) && a.namespace !== b.namespace)
     return "is in another namespace, while egress makes the address the identity of one";

@@ -1,3 +1,4 @@
+import { finish } from "../../base/steps.ts";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { fitsLink } from "../../announce/dhcp.ts";
@@ -91,7 +92,7 @@ test.each<[string, Draft[], string]>([
   const admissions = admit(stored.services, POLICY);
   const services = stored.services.map((each) => (each.isDynamic ? overlay(each, admissions.get(each)) : each));
   const around = { forbidden: new Map(), reserved: new Set([ip("10.0.0.9")]), given: new Map(), picks: true };
-  const result = allocate({ ...stored, services }, around);
+  const result = finish(allocate({ ...stored, services }, around));
   const told = services.map((each) => [...result.get(each).addresses, (each.fault ?? result.get(each).problem)?.id ?? ""]);
   expect(told.map((each) => each.join(" ").trim()).join(", ")).toBe(outcome);
 });

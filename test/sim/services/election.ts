@@ -1,3 +1,4 @@
+import { finish } from "../../../src/base/steps.ts";
 import type { Ip } from "../../../src/base/address.ts";
 import { Members } from "../../../src/plan/services/members.ts";
 import { Placer } from "../../../src/plan/services/placer.ts";
@@ -101,7 +102,7 @@ export class Election {
     };
     const limits = { services: 10_000, addresses: 10_000, members: speaker.context.config.maxMembers };
     const input = { snapshot, announcing, forbidden: new Map(), reserved: new Set<Ip>(), picks: true, limits };
-    for (const [service, { addresses, problem }] of placer.plan(input, node.now)) {
+    for (const [service, { addresses, problem }] of finish(placer.plan(input, node.now))) {
       this.problems.set(service.key, problem?.id);
       this.#store(service, addresses ?? service.ingress, placer.placings);
     }
