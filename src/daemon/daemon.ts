@@ -12,6 +12,7 @@ import { type Measures, renderMetrics, series } from "./metrics.ts";
 import { obey } from "./orders.ts";
 import { assemble, type Parts } from "./parts.ts";
 import { tuneForIdling } from "./runtime.ts";
+import { inSlices } from "./slices.ts";
 import { refuseTwin } from "./survey.ts";
 
 /** How often to look at what no event announces: members that fell silent, and files. */
@@ -31,10 +32,11 @@ function statusOf({ vip, labels }: Parts): AddressStatus[] {
   return labels ? statuses.map((each) => ({ ...each, warnings: [...each.warnings, ...labels.warnings] })) : statuses;
 }
 
-function metricsOf(parts: Parts, node: string, version: string): string {
+async function metricsOf(parts: Parts, node: string, version: string): Promise<string> {
   const { vip, router, services, kubernetes, kubeVipMetrics, balance, etcd } = parts;
   const announcer = services?.announcer;
-  const status = services?.status() ?? parts.gateway?.services();
+  // A scrape must not hold up the beacons, however many Services there are.
+  const status = services ? (await inSlices(services.statusInSteps())).value : parts.gateway?.services();
   const measures: Measures = {
     version,
     node,
@@ -77,7 +79,13 @@ export async function runDaemon(given: Settings, log: Log, version: string, over
   const page =
     settings.web &&
     (await import("./web/web.ts")).servePage(settings.web, { node: settings.nodeName, version }, lookout);
-  const metrics = (): string => metricsOf(parts, settings.nodeName, version);
+  let scrape: Promise<string> | undefined;
+  const metrics = (): Promise<string> => {
+    scrape ??= metricsOf(parts, settings.nodeName, version).finally(() => {
+      scrape = undefined;
+    });
+    return scrape;
+  };
   const servers = settings.listen.map((where) => serveHttp(where, { log, status, metrics }));
   const ownAddresses = (): readonly Ip[] => vip?.own ?? services?.member?.host.own ?? [];
   let keptAt = performance.now();

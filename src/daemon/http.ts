@@ -11,16 +11,16 @@ const NOT_OURS = ["lease-needed", "no-route"];
 export interface HttpOptions {
   readonly log: Log;
   status(): readonly AddressStatus[];
-  metrics(): string;
+  metrics(): Promise<string>;
 }
 
 /** Serves /metrics, /healthz and /readyz. A port in use costs only these, never the address. */
 export function serveHttp({ host, port }: Settings["listen"][number], options: HttpOptions): Server {
   const server = createServer(
     { requestTimeout: LIMITS.requestMs, headersTimeout: LIMITS.requestMs },
-    (request, response) => {
+    async (request, response) => {
       const readOnly = request.method === "GET" || request.method === "HEAD";
-      const [status, body] = readOnly ? route(request.url?.split("?")[0], options) : [405, "only GET\n"];
+      const [status, body] = readOnly ? await route(request.url?.split("?")[0], options) : [405, "only GET\n"];
       response.writeHead(status, {
         "content-type": "text/plain; version=0.0.4; charset=utf-8",
         "x-content-type-options": "nosniff",
@@ -42,8 +42,8 @@ export function serveHttp({ host, port }: Settings["listen"][number], options: H
   return server.listen({ host, port });
 }
 
-function route(path: string | undefined, { status, metrics }: HttpOptions): readonly [number, string] {
-  if (path === "/metrics") return [200, metrics()];
+async function route(path: string | undefined, { status, metrics }: HttpOptions): Promise<readonly [number, string]> {
+  if (path === "/metrics") return [200, await metrics()];
   if (path === "/healthz") return [200, "ok\n"];
   if (path !== "/readyz") return [404, "try /metrics, /healthz or /readyz\n"];
   // An outage of the API or of a router must not make every node unready at once.

@@ -9,6 +9,8 @@ import { pause } from "./waiting.ts";
 /** Parsing a page of this size holds up the event loop for a few milliseconds only. */
 const PAGE_SIZE = 500;
 
+const EVENTS: readonly unknown[] = ["ADDED", "MODIFIED", "DELETED", "BOOKMARK"];
+
 const TIMING = {
   requestMs: 10_000,
   /** The server is asked to end each watch after 1 to 1.5 times this. One that outlives that has gone silent. */
@@ -173,14 +175,15 @@ class Follower<T> {
     if (event.type === "ERROR" && typeof object.code === "number") throw statusError(object.code, object, "GET", path);
     const version = text(fields(object.metadata).resourceVersion);
     if (version === undefined) throw unusableAnswer("a malformed watch event");
+    if (!EVENTS.includes(event.type)) throw unusableAnswer("a malformed watch event");
     const key = event.type === "BOOKMARK" ? undefined : keyOf(object);
-    const before = this.#items.get(key ?? "");
-    if (event.type === "ADDED" || event.type === "MODIFIED") this.#store(this.#items, object);
-    else if (event.type === "DELETED") this.#items.delete(keyOf(object));
-    else if (event.type !== "BOOKMARK") throw unusableAnswer("a malformed watch event");
     this.#version = version;
     this.#heardAt = performance.now();
-    return key !== undefined && (this.#options.matters?.(before, this.#items.get(key)) ?? true);
+    if (key === undefined) return false;
+    const before = this.#items.get(key);
+    if (event.type === "DELETED") this.#items.delete(key);
+    else this.#store(this.#items, object);
+    return this.#options.matters?.(before, this.#items.get(key)) ?? true;
   }
 
   #store(items: Map<string, T>, object: Fields): void {

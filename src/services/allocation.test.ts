@@ -1,8 +1,8 @@
-import { finish } from "../base/steps.ts";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { type Ip, ip } from "../base/address.ts";
 import { ipFromNumber } from "../base/range.ts";
+import { finish } from "../base/steps.ts";
 import { allocate } from "../plan/services/allocate.ts";
 import { addressesOf, numbered, useOf } from "../plan/services/pools.ts";
 import { allocated, type Cluster, type Draft, snapshotOf } from "./cluster.testing.ts";
@@ -254,6 +254,8 @@ test("a /64 costs as many looks as sixteen addresses, and a few for each Service
   };
   expect(looks("fd00::/64", 10)).toBe(looks("fd00::10/124", 10));
   expect(looks("fd00::/64", 300)).toBe(300);
-  const uses = snapshotOf({ flag: "fd00::/64" }, []).pools.all.flatMap((pool) => useOf(pool, numbered([ip("fd00::1")])));
+  const uses = snapshotOf({ flag: "fd00::/64" }, []).pools.all.flatMap((pool) =>
+    useOf(pool, numbered([ip("fd00::1")])),
+  );
   expect(uses).toEqual([{ family: 6, used: 1, size: Number.MAX_SAFE_INTEGER }]);
 });

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { ip } from "../base/address.ts";
+import { finish } from "../base/steps.ts";
 import { Members } from "../plan/services/members.ts";
 import { Placer } from "../plan/services/placer.ts";
 import { card, placed, snapshotOf } from "./cluster.testing.ts";
@@ -25,6 +26,6 @@ test.each([
     kubeVipOn: (lease: string) => (lease === "kube-system/kube-scheduler" ? "n2" : undefined),
   };
   const placer = new Placer(0);
-  placer.plan({ snapshot, forbidden: new Map(), reserved: new Set(), picks: true, announcing }, 0);
+  finish(placer.plan({ snapshot, forbidden: new Map(), reserved: new Set(), picks: true, announcing }, 0));
   expect(placer.placings.get(ADDRESS)?.cause).toBe(cause);
 });

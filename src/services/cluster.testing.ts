@@ -1,7 +1,8 @@
 // A cluster for tests, written as the API's objects and read as the daemon reads them.
-import { finish } from "../base/steps.ts";
+
 import { ip } from "../base/address.ts";
 import type { Labels } from "../base/selector.ts";
+import { finish } from "../base/steps.ts";
 import type { Scope } from "../config/settings.ts";
 import { pools } from "../config/values/pools.ts";
 import type { Fields } from "../kube/json.ts";
@@ -98,13 +99,15 @@ export function allocated(
   drafts: readonly Draft[],
 ): { has: string[]; problem: string | undefined }[] {
   const snapshot = snapshotOf(cluster, drafts);
-  const result = finish(allocate(snapshot, {
-    forbidden: new Map(cluster.forbidden?.map((each) => [ip(each), "a node's"])),
-    reserved: new Set(cluster.reserved?.map(ip)),
-    given: new Map(drafts.map(({ name, given = [] }, index) => [name ?? `s${index}`, given.map(ip)])),
-    picks: cluster.picks ?? true,
-    limits: { services: 10_000, addresses: 10_000, members: 100, ...cluster.limits },
-  }));
+  const result = finish(
+    allocate(snapshot, {
+      forbidden: new Map(cluster.forbidden?.map((each) => [ip(each), "a node's"])),
+      reserved: new Set(cluster.reserved?.map(ip)),
+      given: new Map(drafts.map(({ name, given = [] }, index) => [name ?? `s${index}`, given.map(ip)])),
+      picks: cluster.picks ?? true,
+      limits: { services: 10_000, addresses: 10_000, members: 100, ...cluster.limits },
+    }),
+  );
   return snapshot.services.map((service) => {
     const { addresses = [], problem } = result.get(service) ?? {};
     return { has: [...addresses], problem: (service.fault ?? problem)?.id };

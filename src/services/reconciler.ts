@@ -1,5 +1,5 @@
-import type { Steps } from "../base/steps.ts";
 import type { Ip } from "../base/address.ts";
+import type { Steps } from "../base/steps.ts";
 import { demandsOf } from "../plan/services/demands.ts";
 import type { Standing } from "../plan/services/orders.ts";
 import { isOnLink } from "../plan/services/routed/routes.ts";

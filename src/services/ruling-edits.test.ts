@@ -1,6 +1,6 @@
-import { finish } from "../base/steps.ts";
 import { expect, test } from "vitest";
 import { ip } from "../base/address.ts";
+import { finish } from "../base/steps.ts";
 import { allocate } from "../plan/services/allocate.ts";
 import { objectionTo, takenByMembers } from "../plan/services/surroundings.ts";
 import { card, placed, rawService, SCOPE, snapshotOf } from "./cluster.testing.ts";

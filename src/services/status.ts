@@ -1,5 +1,5 @@
-import { finish } from "../base/steps.ts";
 import type { Ip } from "../base/address.ts";
+import { finish } from "../base/steps.ts";
 import type { Scope } from "../config/settings.ts";
 import type { AddressStatus } from "../elect/status.ts";
 import { type Standing, successorOf } from "../plan/services/orders.ts";

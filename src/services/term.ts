@@ -1,7 +1,7 @@
-import type { Steps } from "../base/steps.ts";
 import type { Ip } from "../base/address.ts";
 import type { Log } from "../base/log.ts";
 import { formatRange } from "../base/range.ts";
+import type { Steps } from "../base/steps.ts";
 import type { ServiceSettings } from "../config/settings.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { Members } from "../plan/services/members.ts";
@@ -136,7 +136,10 @@ export class Term {
       kubeVipOn: (lease: string) => ceded.get(lease),
       routes: { ...settings.scope, apis: client.certified },
     };
-    const rulings = yield* this.#placer.plan({ snapshot, forbidden, reserved, picks, limits, objection, announcing }, now);
+    const rulings = yield* this.#placer.plan(
+      { snapshot, forbidden, reserved, picks, limits, objection, announcing },
+      now,
+    );
     this.rulings = rulings;
     this.wakeAt = this.#placer.wakeAt;
     const [inUse, dynamic] = [new Set<Ip>(), new Set<string>()];
@@ -174,7 +177,13 @@ export class Term {
       if (truce) this.wakeAt = Math.min(this.wakeAt, truce.until);
       const asked = truce ? { addresses: undefined, problem: truce.problem } : ruling;
       const edit = truce?.hasExplained ? undefined : editFor(service, asked, brief);
-      if (edit) writes.push({ service, edit, isAllowed: isOurs, onWritten: () => this.#rivals.written(service, edit, performance.now()) });
+      if (edit)
+        writes.push({
+          service,
+          edit,
+          isAllowed: isOurs,
+          onWritten: () => this.#rivals.written(service, edit, performance.now()),
+        });
     }
     this.#rivals.forgetOld(now);
     this.#reporter.review(problems, now);

@@ -1,5 +1,5 @@
-import type { Steps } from "../../base/steps.ts";
 import { type Family, familyOf, type Ip } from "../../base/address.ts";
+import type { Steps } from "../../base/steps.ts";
 import type { Limits } from "./limits.ts";
 import { addressesOf, admits, inPool, poolOf, poolsFor } from "./pools.ts";
 import { PROBLEMS } from "./problems.ts";

@@ -1,5 +1,5 @@
-import type { Steps } from "../../base/steps.ts";
 import type { Ip } from "../../base/address.ts";
+import type { Steps } from "../../base/steps.ts";
 import type { Card } from "../../proto/beacon.ts";
 import { type Allocation, allocate, type Surroundings } from "./allocate.ts";
 import { demandsOf } from "./demands.ts";

@@ -109,7 +109,8 @@ export function useOf(pool: Pool, inUse: Record<Family, readonly bigint[]>): Poo
     const skipsEnds = pool.skipsEnds && family === 4;
     let used = 0;
     for (const { first, last } of ranges)
-      for (const number of inUse[family]) if (first <= number && number <= last && !(skipsEnds && isEnd(number))) used++;
+      for (const number of inUse[family])
+        if (first <= number && number <= last && !(skipsEnds && isEnd(number))) used++;
     return { family, used, size: Math.min(Number(size), Number.MAX_SAFE_INTEGER) };
   });
 }

@@ -1,8 +1,8 @@
-import { finish } from "../../base/steps.ts";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { fitsLink } from "../../announce/dhcp.ts";
 import { ip } from "../../base/address.ts";
+import { finish } from "../../base/steps.ts";
 import { allocate } from "../../plan/services/allocate.ts";
 import { PROBLEMS } from "../../plan/services/problems.ts";
 import { type Draft, snapshotOf } from "../cluster.testing.ts";

@@ -1,5 +1,5 @@
-import { finish } from "../../../src/base/steps.ts";
 import type { Ip } from "../../../src/base/address.ts";
+import { finish } from "../../../src/base/steps.ts";
 import { Members } from "../../../src/plan/services/members.ts";
 import { Placer } from "../../../src/plan/services/placer.ts";
 import { later, type Placing, type Service } from "../../../src/plan/services/types.ts";
