@@ -25,7 +25,7 @@ export interface ScaleFigures {
   readonly simulated: readonly Simulated[];
 }
 
-async function measure(fleet: Fleet, services: number, trials: number): Promise<Trial> {
+export async function measure(fleet: Fleet, services: number, trials: number): Promise<Trial> {
   const [load, rest] = [await fleet.load(services), await fleet.rest()];
   const trial = { nodes: fleet.nodes.length, services, load, rest, replacedMs: [] as number[], losses: [] as Loss[] };
   const victims = fleet.nodes.slice(0, services === 0 ? 0 : trials);

@@ -55,6 +55,12 @@ function isNews(news: Placing, stored: Placing | undefined): boolean {
   return !beats(stored, news) && (fulfils || news.blockedBy !== stored.blockedBy);
 }
 
+/** Whether there is a record of the address, and the news adds nothing to it. */
+export function shows(placings: StoredService["placings"], address: Ip, news: Placing | undefined): boolean {
+  const stored = placings.get(address);
+  return stored !== undefined && !(news && isNews(news, stored));
+}
+
 /** Thousands may wait for their turn, and formatting the time was most of the cost of each. */
 const stampOf = remembering((ms: number) => new Date(ms).toISOString(), 1);
 
@@ -64,18 +70,16 @@ export function placingsEdit(
   addresses: readonly Ip[],
   newsOf: (address: Ip) => Placing | undefined,
 ): Edit["placings"] {
-  const isShown = (address: Ip): boolean => {
-    const [stored, news] = [placings.get(address), newsOf(address)];
-    return stored !== undefined && !(news && isNews(news, stored));
-  };
-  if (addresses.length === placings.size && addresses.every(isShown)) return undefined;
+  if (addresses.length === placings.size && addresses.every((each) => shows(placings, each, newsOf(each))))
+    return undefined;
   const next = new Map<Ip, StoredPlacing>();
   let isChanged = false;
   for (const address of addresses) {
     const [stored, news] = [placings.get(address), newsOf(address)];
     if (news && isNews(news, stored)) {
+      const { holder, claim, pinned, cause, blockedBy } = news;
       const since = stored?.holder === news.holder ? stored.since : stampOf(Date.now());
-      next.set(address, { ...news, claim: Math.min(news.claim, MAX_STORED_CLAIM), since });
+      next.set(address, { holder, claim: Math.min(claim, MAX_STORED_CLAIM), pinned, cause, blockedBy, since });
       isChanged = true;
     } else if (stored) next.set(address, stored);
   }

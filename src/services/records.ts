@@ -52,7 +52,9 @@ export function readPlacings(annotations: Labels): ReadonlyMap<Ip, StoredPlacing
     const [address, { data }] = [parseIp(key), PLACING.safeParse(value)];
     if (address && data)
       placings.set(address, {
-        ...data,
+        holder: data.holder,
+        claim: data.claim,
+        cause: data.cause,
         pinned: data.pinned ?? false,
         since: data.since,
         blockedBy: parseMac(data.blockedBy ?? ""),

@@ -3,7 +3,7 @@ import type { ServiceSettings } from "../config/settings.ts";
 import type { Ruling } from "../plan/services/placer.ts";
 import { poolOf } from "../plan/services/pools.ts";
 import type { Placing, Pool } from "../plan/services/types.ts";
-import { conditionEdit, type Edit, placingsEdit, sameAddresses } from "./edit.ts";
+import { conditionEdit, type Edit, placingsEdit, sameAddresses, shows } from "./edit.ts";
 import type { StoredSnapshot } from "./mirror.ts";
 import type { StoredService } from "./read/service.ts";
 import { CONDITION, conditionFor } from "./records.ts";
@@ -73,8 +73,14 @@ export function ownRecords(
   own: Brief["placingOf"],
   { writesStatus, writesVipHost }: ServiceSettings,
 ): Write[] {
+  const hasNews = ({ placings }: StoredService, address: Ip): boolean => {
+    const news = own(address);
+    return news !== undefined && !shows(placings, address, news);
+  };
   return services
-    .filter((service) => service.isOurs && announcedAddresses(service, writesStatus).some(own))
+    .filter(
+      (service) => service.isOurs && announcedAddresses(service, writesStatus).some((each) => hasNews(service, each)),
+    )
     .flatMap((service) => {
       const placings = placingsEdit(service, [...new Set([...service.placings.keys(), ...service.ingress])], own);
       return placings ? { service, edit: { placings, vipHost: writesVipHost }, isAllowed: () => true } : [];

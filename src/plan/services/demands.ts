@@ -84,6 +84,7 @@ const sameItems = <T>(a: readonly T[] | undefined, b: readonly T[] | undefined):
 
 /** An object that has not changed keeps its parts, so comparing them by identity is enough. */
 export function isSameDemand(a: Demand, b: Demand): boolean {
+  if (a === b) return true;
   return (
     a.placing === b.placing &&
     a.link === b.link &&

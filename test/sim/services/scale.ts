@@ -1,6 +1,6 @@
 import { HOST_FAULTS } from "./faults.ts";
 import type { Node } from "./node.ts";
-import { type Scenario, scenario } from "./plots.ts";
+import { replaced, type Scenario, scenario } from "./plots.ts";
 import { expect } from "./promises.ts";
 import type { Story } from "./story.ts";
 
@@ -17,6 +17,17 @@ function expectSpares(story: Story, count: number, ms: number): void {
 }
 
 export const SCALE_SCENARIOS: readonly Scenario[] = [
+  scenario(
+    "hundreds of addresses move in parts",
+    (story) => {
+      story.start();
+      story.settle();
+      for (let count = 0; count < 300; count++) story.world.create();
+      story.within(3000, "they are served", () => story.world.promises.unsettled());
+      replaced(story, HOST_FAULTS.powerLoss, 400);
+    },
+    { nodes: 2 },
+  ),
   scenario(
     "nodes past the limit stand by, say why, and fill a vacancy",
     (story) => {

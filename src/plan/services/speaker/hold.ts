@@ -68,7 +68,9 @@ export class Hold {
   /** What the Service should say, once that is settled. */
   get placing(): Placing | undefined {
     const blockedBy = this.phase === "serving" ? undefined : this.stranger?.mac;
-    return this.phase === "serving" || blockedBy ? { ...this.tenure, cause: this.cause, blockedBy } : undefined;
+    // Every pass asks this of every hold, and a spread takes many times as long.
+    const { holder, claim, pinned } = this.tenure;
+    return this.phase === "serving" || blockedBy ? { holder, claim, pinned, cause: this.cause, blockedBy } : undefined;
   }
 
   renumber(tenure: Tenure): void {
