@@ -8,6 +8,7 @@ import { decodeEthernet, ETHERTYPE_ARP, ETHERTYPE_IPV6, encodeEthernet } from ".
 import { BUOY_ETHERTYPE, decodeFrame, SERVICES_GROUP } from "../proto/frame.ts";
 import { announceFrame, answerFrame, readNeighbourFrame } from "../proto/neighbour.ts";
 import type { Seal } from "../proto/seal.ts";
+import { Acquaintances, STRANGERS } from "./acquaintances.ts";
 import type { HostLink, ServiceHost } from "./service-host.ts";
 import { Tally } from "./tally.ts";
 
@@ -35,6 +36,7 @@ export interface ServiceWireOptions {
 export class ServiceWire {
   readonly tally = new Tally();
   readonly #options: ServiceWireOptions;
+  readonly #known = new Acquaintances();
   readonly #sockets = new Map<
     string,
     { readonly link: HostLink; readonly protocol: Protocol; readonly socket: PacketSocket }
@@ -105,9 +107,11 @@ export class ServiceWire {
     if (link && !this.#sockets.has(key)) {
       const onFrame = (frame: Buffer): void =>
         protocol === "buoy" ? this.#member(frame) : this.#neighbour(frame, name, protocol);
+      const allowance = protocol === "buoy" ? STRANGERS.few : STRANGERS.many;
+      const flood = { allowance, known: this.#known, onShed: (frames: number) => this.tally.shed(frames) };
       // The link may be gone already, and the news of that on its way.
       const socket = tolerating(["ENODEV"], () =>
-        openPacketSocket({ ...PROTOCOLS[protocol], link: link.index, onFrame, onError: this.#options.onError }),
+        openPacketSocket({ ...PROTOCOLS[protocol], link: link.index, flood, onFrame, onError: this.#options.onError }),
       );
       if (socket) this.#sockets.set(key, { link, protocol, socket });
     }
@@ -123,6 +127,7 @@ export class ServiceWire {
     const packet = this.tally.accept(readNeighbourFrame(bytes));
     const link = host.links.get(name);
     if (!packet || !link || host.isHostMac(packet.mac)) return;
+    if (host.gateways.includes(packet.address)) this.#known.heardGateway(packet.address, bytes);
     if (packet.kind === "other") {
       const answer = answerFrame(bytes, link.mac, (address) => {
         const isOurs = answers(address, name);
@@ -144,6 +149,7 @@ export class ServiceWire {
     // Another cluster may share the link, and not our key.
     if (!frame || frame.group !== group()) return;
     const opened = tally.open(seal, ethernet, fields.length, true);
+    if (opened === "ok") this.#known.heardMember(bytes);
     if (opened === "ok") onEvent({ kind: "frame", frame, mac: ethernet.from });
     else if (opened === "new") onEvent({ kind: "introduce" });
   }

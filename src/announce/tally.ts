@@ -42,7 +42,11 @@ export class Tally {
     return opened;
   }
 
-  #drop(reason: string): void {
-    this.drops.set(reason, (this.drops.get(reason) ?? 0) + 1);
+  shed(frames: number): void {
+    this.#drop("flood", frames);
+  }
+
+  #drop(reason: string, frames = 1): void {
+    this.drops.set(reason, (this.drops.get(reason) ?? 0) + frames);
   }
 }

@@ -7,6 +7,7 @@ import { BUOY_ETHERTYPE, BUOY_GROUP, decodeFrame, FrameKind } from "../proto/fra
 import { decodeHello } from "../proto/hello.ts";
 import { announceFrame, pingFrame, probeFrame, readNeighbourFrame } from "../proto/neighbour.ts";
 import type { Seal } from "../proto/seal.ts";
+import { Acquaintances, STRANGERS } from "./acquaintances.ts";
 import { Tally } from "./tally.ts";
 import type { VipLink } from "./vip-link.ts";
 
@@ -23,6 +24,7 @@ export interface WireOptions {
 export class Wire {
   readonly tally = new Tally();
   readonly #options: WireOptions;
+  readonly #known = new Acquaintances();
   #sockets: { buoy?: PacketSocket; arp?: PacketSocket; ndp?: PacketSocket } = {};
 
   constructor(options: WireOptions) {
@@ -31,8 +33,9 @@ export class Wire {
 
   open(): void {
     const { link, vips, onError } = this.#options;
+    const flood = { allowance: STRANGERS.few, known: this.#known, onShed: (frames: number) => this.tally.shed(frames) };
     const open = (options: Omit<PacketSocketOptions, "link" | "onError">): PacketSocket =>
-      openPacketSocket({ ...options, link: link.index, onError });
+      openPacketSocket({ ...options, link: link.index, flood, onError });
     const onFrame = (frame: Buffer): void => this.#neighbour(frame);
     this.close();
     this.#sockets.buoy = open({
@@ -88,8 +91,10 @@ export class Wire {
 
   #neighbour(bytes: Buffer): void {
     const packet = this.tally.accept(readNeighbourFrame(bytes));
-    if (packet && packet.kind !== "other" && !this.#options.link.isHostMac(packet.mac))
-      this.#options.onEvent({ kind: packet.kind, address: packet.address, mac: packet.mac });
+    const { link, onEvent } = this.#options;
+    if (!packet || packet.kind === "other" || link.isHostMac(packet.mac)) return;
+    if (packet.address === link.facts.gateway) this.#known.heardGateway(packet.address, bytes);
+    onEvent({ kind: packet.kind, address: packet.address, mac: packet.mac });
   }
 
   #member(bytes: Buffer): void {
@@ -102,6 +107,7 @@ export class Wire {
     // Another VIP's members share the link, and maybe not our key.
     if (hello && !hello.vips.some((vip) => vips.includes(vip))) return;
     const opened = this.tally.open(seal, ethernet, frame.length, hello !== undefined);
+    if (hello && opened === "ok") this.#known.heardMember(bytes);
     if (opened !== "ok") {
       if (opened === "new") onEvent({ kind: "introduce" });
     } else if (hello) {

@@ -36,6 +36,7 @@ test.each<[string, Change, Change, string[]]>([
   ["losing the Lease", {}, { confirmed: false }, ["warn: holding on without the Lease"]],
   ["claiming", STANDBY, inState("claiming"), ["info: claiming 192.0.2.9"]],
   ["another holder", STANDBY, { ...STANDBY, holder: "cp-3" }, ["info: standby, cp-3 holds 192.0.2.9: nobody had it"]],
+  ["a lost hello, made up for by hearsay", STANDBY, { ...STANDBY, reason: "following", why: "it has claimed" }, []],
   ["another reason", STANDBY, { ...STANDBY, why: "asked" }, ["info: standby, cp-2 holds 192.0.2.9: asked"]],
   [
     "a state that needs a fix",

@@ -18,8 +18,8 @@ export class Narrator {
   }
 
   tell(all: readonly AddressStatus[], left?: Loss): void {
-    const [status] = all;
-    if (!status) return;
+    const [first] = all;
+    if (!first) return;
     const vips = all.map(({ address }) => address).join(", ");
     if (left) {
       const why = explainLoss(left);
@@ -30,10 +30,18 @@ export class Narrator {
         why,
       });
     }
+    const status = this.#withoutHearsay(first);
     this.#tellState(status, vips);
     this.#tellMembers(status);
     this.tellWarnings(status);
     this.#last = status;
+  }
+
+  /** When a hello is lost, another member's word stands in for it, which does not say why the holder holds. */
+  #withoutHearsay(status: AddressStatus): AddressStatus {
+    const last = this.#last;
+    const isOldNews = status.reason === "following" && status.holder !== null && status.holder === last?.holder;
+    return isOldNews && last.fix === null ? { ...status, why: last.why } : status;
   }
 
   #tellState({ local, holder, why, reason, fix, confirmed }: AddressStatus, vips: string): void {

@@ -1,7 +1,8 @@
 import { constants } from "node:os";
 import { type Mac, macToBytes } from "../base/address.ts";
-import { type FrameFilter, frameFilter } from "../proto/bpf.ts";
+import { type FrameFilter, frameFilter, type Thinning } from "../proto/bpf.ts";
 import { failure } from "./errors.ts";
+import { type FloodPolicy, FloodWatch, SOL_PACKET } from "./flood-watch.ts";
 import { errno, libc } from "./libc.ts";
 import { type Reader, startReader } from "./poll.ts";
 import { attachFilter, check, limitQueue, openRawSocket } from "./socket.ts";
@@ -13,6 +14,8 @@ export interface PacketSocketOptions {
   readonly accept?: FrameFilter | undefined;
   /** A group to join for as long as the socket is open. */
   readonly multicast?: Mac | undefined;
+  /** Without it, every frame is handled. */
+  readonly flood?: FloodPolicy | undefined;
   /** `frame` is valid only during the call. */
   onFrame(frame: Buffer): void;
   onError(error: unknown): void;
@@ -25,7 +28,6 @@ export interface PacketSocket extends Reader {
 }
 
 const AF_PACKET = 17;
-const SOL_PACKET = 263;
 const PACKET_ADD_MEMBERSHIP = 1;
 /** Room for any MTU. Pages that no frame reaches cost nothing. */
 const MAX_FRAME_BYTES = 65_536 + 14;
@@ -46,7 +48,8 @@ export function openPacketSocket(options: PacketSocketOptions): PacketSocket {
   let frame = buffer.subarray(0, 0);
   let open = true;
 
-  function readOne(): boolean {
+  function readOne(isFirst: boolean): boolean {
+    watch?.reading(isFirst);
     const length = libc.recv(fd, buffer, buffer.length, 0);
     if (length < 0) {
       const code = errno();
@@ -55,11 +58,14 @@ export function openPacketSocket(options: PacketSocketOptions): PacketSocket {
       throw failure({ action: `receive on link ${link}` }, code);
     }
     if (frame.length !== length) frame = buffer.subarray(0, length);
-    options.onFrame(frame);
+    if (!watch || watch.admits(frame)) options.onFrame(frame);
     return true;
   }
 
-  const reader = startReader(fd, readOne, (error) => options.onError(error));
+  const onError = (error: unknown): void => options.onError(error);
+  const reader = startReader(fd, readOne, onError);
+  const filterFor = (thinning?: Thinning): Buffer => frameFilter(link, accept, thinning);
+  const watch = options.flood && new FloodWatch({ fd, filterFor, drain: reader.drain, onError }, options.flood);
 
   return {
     send(bytes: Buffer): boolean {
@@ -74,6 +80,7 @@ export function openPacketSocket(options: PacketSocketOptions): PacketSocket {
     drain: reader.drain,
     close(): void {
       open = false;
+      watch?.close();
       reader.close();
     },
   };

@@ -13,9 +13,13 @@ const READABLE = { readable: true };
 
 /**
  * Takes over `fd` and calls `readOne` whenever there is something to read, until it returns false for an empty
- * queue. `readOne` must read a pending socket error too, which clears it.
+ * queue. `readOne` must read a pending socket error too, which clears it. It is told when its turn has just begun.
  */
-export function startReader(fd: number, readOne: () => boolean, onError: (error: unknown) => void): Reader {
+export function startReader(
+  fd: number,
+  readOne: (isFirst: boolean) => boolean,
+  onError: (error: unknown) => void,
+): Reader {
   let open = true;
   let draining = false;
 
@@ -24,7 +28,7 @@ export function startReader(fd: number, readOne: () => boolean, onError: (error:
     if (draining) return;
     draining = true;
     try {
-      for (let reads = 0; open && reads < MAX_READS; reads++) if (!readOne()) break;
+      for (let reads = 0; open && reads < MAX_READS; reads++) if (!readOne(reads === 0)) break;
     } finally {
       draining = false;
     }

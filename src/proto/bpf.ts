@@ -21,6 +21,13 @@ export type FrameFilter =
   | "vip-frames"
   | "service-frames";
 
+/** Passes one frame in so many, at random, unless its source MAC is known. */
+export interface Thinning {
+  readonly known: readonly number[];
+  readonly unicast: number;
+  readonly multicast: number;
+}
+
 export const INSTRUCTION_BYTES = 8;
 
 type Instruction = readonly [code: number, skipIfTrue: number, skipIfFalse: number, operand: number];
@@ -29,6 +36,10 @@ const LOAD = { word: 0x20, half: 0x28, byte: 0x30 } as const;
 const JUMP = { equal: 0x15, greater: 0x25 } as const;
 const LOAD_HEADER_LENGTH = 0xb1;
 const LOAD_BYTE_AFTER_HEADER = 0x50;
+const SKIP = 0x05;
+/** A conditional jump skips no more than this. */
+const MAX_SKIP = 255;
+const SOURCE_TAIL_OFFSET = 8;
 const RETURN = 0x06;
 const ACCEPT: Instruction = [RETURN, 0, 0, 0xffffffff];
 const DROP: Instruction = [RETURN, 0, 0, 0];
@@ -36,17 +47,19 @@ const DROP: Instruction = [RETURN, 0, 0, 0];
 /** Loads from these offsets give facts about the packet rather than its bytes. */
 const SKF_AD_PKTTYPE = 0xfffff004;
 const SKF_AD_IFINDEX = 0xfffff008;
+const SKF_AD_RANDOM = 0xfffff038;
 const PACKET_HOST = 0;
 /** The types above are frames for another host, outgoing ones and looped-back ones. */
 const PACKET_MULTICAST = 2;
 
-export function frameFilter(link: number, accept: FrameFilter): Buffer {
+export function frameFilter(link: number, accept: FrameFilter, thinning?: Thinning): Buffer {
   return assemble([
     load("word", SKF_AD_PKTTYPE),
     ...when("greater", PACKET_MULTICAST, [DROP]),
     // A socket on a link is also handed what arrives for the VLANs and macvlans on top of it.
     load("word", SKF_AD_IFINDEX),
     ...unless("equal", link, [DROP]),
+    ...(thinning ? thin(thinning) : []),
     ...contentFilter(accept),
   ]);
 }
@@ -77,6 +90,30 @@ export function vrrpFilter(family: 4 | 6, id: number | undefined): Buffer {
     [LOAD_BYTE_AFTER_HEADER, 0, 0, 1],
   ];
   return assemble([...(family === 4 ? afterHeader : [load("byte", 1)]), ...unless("equal", id, [DROP]), ACCEPT]);
+}
+
+/** Drops a frame, or runs on to what follows. It compares the last four bytes of a MAC, which are enough here. */
+function thin({ known, unicast, multicast }: Thinning): Instruction[] {
+  const sample = (oneIn: number): Instruction[] => [
+    load("word", SKF_AD_RANDOM),
+    ...when("greater", Math.ceil(2 ** 32 / oneIn) - 1, [DROP]),
+  ];
+  const ofGroups = sample(multicast);
+  let rest: Instruction[] = [
+    load("word", SKF_AD_PKTTYPE),
+    ...when("equal", PACKET_HOST, [...sample(unicast), [SKIP, 0, 0, ofGroups.length]]),
+    ...ofGroups,
+  ];
+  for (let at = 0; at < known.length; at += MAX_SKIP) {
+    const macs = known.slice(at, at + MAX_SKIP);
+    // A match lands on the long jump, and the last mismatch steps over it.
+    const tests = macs.map((mac, index): Instruction => {
+      const after = macs.length - 1 - index;
+      return [JUMP.equal, after, after === 0 ? 1 : 0, mac % 2 ** 32];
+    });
+    rest = [...tests, [SKIP, 0, 0, rest.length], ...rest];
+  }
+  return [load("word", SOURCE_TAIL_OFFSET), ...rest];
 }
 
 function contentFilter(accept: FrameFilter): Instruction[] {

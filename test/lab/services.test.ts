@@ -3,6 +3,7 @@ import { readFile } from "node:fs/promises";
 import { expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { failover } from "./egress-stories.ts";
+import { besiege } from "./flood-stories.ts";
 import { doctor } from "./lib/doctor.ts";
 import { now, sleep, until } from "./lib/index.ts";
 import { addressPool, ingressOf, kubeVipPools, namespace, service, services } from "./lib/services/index.ts";
@@ -43,6 +44,16 @@ test("as kube-vip under the RKE2 role's rights, a dead node's bound addresses mo
 
 test("an outside server sees a Service's address as its pod's source, before and after a failover", async () => {
   await failover(await open(), POOLS);
+});
+
+test("a flood of ARP, NDP and malformed frames moves neither the VIP nor a Service's address, and logs little", async () => {
+  const stage = await open();
+  const { everything, withstands, counters } = await besiege(stage, (host, args) =>
+    // The sender and three daemons keep the cores busy, beside the other tests.
+    stage.launch(host, ["run", "--kubeconfig", stage.kubeconfig, "--dead-after", "3s", ...args]),
+  );
+  await withstands(everything, 20_000, 2500);
+  expect(Math.min(...(await counters(/^buoy_frames_dropped_total/)))).toBeGreaterThan(100);
 });
 
 test("a frozen daemon is replaced, and does not answer the questions that queued up", async () => {

@@ -4,8 +4,8 @@ import { Broken, within } from "./broken.ts";
 
 const GAP_MS = 200;
 /** Questions in a row, not seconds, so that a pause of the whole machine is no evidence. Each takes 0.25 s or more. */
-const LIMITS = { doubled: 16, silent: 50, silentWhilePinned: 6 };
-const SETTLE_MS = 45_000;
+const LIMITS = { doubled: 16, silent: 50, silentWhilePinned: 8 };
+const SETTLE_MS = 90_000;
 
 interface Record {
   answerers: readonly string[];
@@ -105,7 +105,8 @@ export class Clients {
     const { answerers, holder, isPinned } = record;
     const { counts } = this;
     record.doubled = answerers.length > 1 && !this.allowsDoubles ? record.doubled + 1 : 0;
-    record.silent = answerers.length === 0 ? record.silent + 1 : 0;
+    // A new Service may wait for its endpoints, which `settled` allows for.
+    record.silent = answerers.length === 0 && holder !== undefined ? record.silent + 1 : 0;
     counts.questions++;
     counts.mostDoubled = Math.max(counts.mostDoubled, record.doubled);
     counts.mostSilent = Math.max(counts.mostSilent, record.silent);

@@ -36,7 +36,8 @@ export class Gauges {
       const [who, { pid }] = [`${MODES[index]} daemon`, daemon];
       this.#add(`${who}: resident MiB`, 8, residentMiB(pid), from);
       if (collects) this.#add(`${who}: live heap MiB`, 1.5, await liveHeapMiB(daemon), from);
-      this.#add(`${who}: descriptors`, 3, readdirSync(`/proc/${pid}/fd`).length, from);
+      // The placer has a few more watches, and idle connections come and go.
+      this.#add(`${who}: descriptors`, 4, readdirSync(`/proc/${pid}/fd`).length, from);
       this.#add(`${who}: threads`, 1, readdirSync(`/proc/${pid}/task`).length, from);
     }
     const { nodes, api } = world.site;

@@ -10,8 +10,8 @@ export const VIPS: readonly string[] = [VIP4, VIP6];
 export const HOST_PORT = 8080;
 export const FENCE_SECONDS = 6;
 
-/** A second of silence, so that busy cores are not taken for a dead node. */
-const COMMON = ["--dead-after", "1s", "--renew-deadline", `${FENCE_SECONDS}`];
+/** So much silence that busy cores are not taken for a dead node. */
+const COMMON = ["--dead-after", "3s", "--renew-deadline", `${FENCE_SECONDS}`];
 const ARGS: Record<Mode, readonly string[]> = {
   answer: [
     ...["--vip", VIPS.join(), "--election", "kubernetes", "--check-url", `http://127.0.0.1:${HOST_PORT}/`],

@@ -13,6 +13,7 @@ const AGENTS = {
   relay: "test/lab/lib/agent/relay.ts",
   echo: "test/lab/lib/agent/echo.ts",
   chorus: "test/lab/lib/agent/chorus.ts",
+  flood: "test/lab/lib/agent/flood.ts",
   visitor: "test/lab/lib/agent/visitor.ts",
 };
 

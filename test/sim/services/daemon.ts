@@ -45,7 +45,7 @@ export class Daemon {
         node: node.name,
         boot: Math.floor(engine.random.next() * 2 ** 32),
         preference: node.preference,
-        deadAfterMs: 200,
+        deadAfterMs: shape.deadAfterMs ?? 200,
         fenceSeconds: shape.binds ? FENCE_SECONDS : undefined,
         announceRate: shape.announceRate,
         maxMembers: shape.maxMembers ?? 100,

@@ -42,6 +42,35 @@ export const SCENARIOS: readonly Scenario[] = [
     story.moves(world.addresses, 10, (each) => each !== dead);
     mend();
   }),
+  scenario("a node that started during an outage gets the roll before its lists", (story) => {
+    story.boot();
+    const { world } = story;
+    const { living, drains } = world.api.state.placer;
+    const mend = API_FAULTS.outage(world);
+    const node = story.holder();
+    story.during(HOST_FAULTS.kill, node, 100);
+    story.run(25_000);
+    node.daemon?.post({ kind: "renewed", sentAt: node.now });
+    node.daemon?.post({ kind: "roll", living, drains });
+    story.run(100);
+    const unheard = node.daemon?.speaker.unheard.map((card) => card.node);
+    expect(unheard?.length === 0, "nobody is unheard before we listen", () => `${unheard}`);
+    mend();
+  }),
+  scenario(
+    "a pause within --dead-after moves nothing",
+    (story) => {
+      story.boot();
+      const node = story.holder();
+      const addresses = story.heldBy(node);
+      story.onlyMoving([]);
+      story.during(HOST_FAULTS.freeze, node, story.random.between(1500, 2400));
+      story.run(20);
+      story.moves(addresses, 10, (each) => each === node);
+      story.run(5000);
+    },
+    { deadAfterMs: 3000, binds: false },
+  ),
   scenario("a holder gets SIGTERM", (story) => {
     story.boot();
     replaced(story, HOST_FAULTS.stop, 50);

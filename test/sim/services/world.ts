@@ -18,6 +18,7 @@ export interface Shape {
   readonly caches: boolean;
   readonly announceRate: number;
   readonly maxMembers?: number;
+  readonly deadAfterMs?: number;
 }
 
 export const FIRST_ADDRESS = ip("10.0.1.1");

@@ -97,7 +97,7 @@ export class Speaker {
     clock.wakeAt = Number.POSITIVE_INFINITY;
     context.effects = [];
     // The others may have taken over, and the frames that said so may have overflowed their queue.
-    if (lateMs > 0.6 * graceFor(config.fenceSeconds) && this.#stage !== "out") this.#join("paused");
+    if (lateMs > 0.6 * graceFor(config) && this.#stage !== "out") this.#join("paused");
     for (const event of events) this.#handle(event);
     if (this.#stage !== "out") this.#watch.run();
     this.#advance();
@@ -174,8 +174,9 @@ export class Speaker {
     // Their silence while we were away says nothing.
     for (const peer of peers.values()) if (peer.isAlive) peer.heardAt = clock.now;
     this.#rollCalls = 0;
-    this.#joinedAt = clock.now;
     this.#enter(this.#isStarted && host.meeting ? "joining" : "out");
+    // A node that is out reads no frames.
+    this.#joinedAt = this.#stage === "out" ? Number.POSITIVE_INFINITY : clock.now;
   }
 
   #onHost(host: HostFacts): void {

@@ -5,6 +5,7 @@ import { STANDBY_HELLO_MS } from "../../ownership/timing.ts";
 import type { Time } from "../../ownership/types.ts";
 import type { Tenure } from "../types.ts";
 import type { Context } from "./context.ts";
+import type { SpeakerConfig } from "./types.ts";
 
 /** Bounds what a flood of roll calls, or of requests for our list, can draw from us. */
 const MIN_GAP_MS = { beacon: 4, list: 40 };
@@ -14,12 +15,14 @@ const RELIST_MS = 2000;
 /** Orders are not acknowledged, so they are repeated. */
 const ORDER_REPEATS_MS = [0, 30, 120];
 /** A silent process on a live host: its neighbours' caches keep the traffic flowing meanwhile. */
-const ANSWERING_GRACE_MS = 1500;
+const ANSWERING_GRACE = { atLeastMs: 1500, pastDeadAfterMs: 1300 };
 /** The kernel removes an expired address up to 1.1 s late. */
 const EXPIRY_SLACK_MS = 1300;
 
-export function graceFor(fenceSeconds: number | undefined): number {
-  return fenceSeconds === undefined ? ANSWERING_GRACE_MS : fenceSeconds * 1000 + EXPIRY_SLACK_MS;
+export function graceFor({ fenceSeconds, deadAfterMs }: SpeakerConfig): number {
+  return fenceSeconds === undefined
+    ? Math.max(ANSWERING_GRACE.atLeastMs, deadAfterMs + ANSWERING_GRACE.pastDeadAfterMs)
+    : fenceSeconds * 1000 + EXPIRY_SLACK_MS;
 }
 
 /** What this node tells the others. At rest that is the same few frames a second, however many addresses it holds. */
@@ -117,7 +120,7 @@ export class Voice {
       ...this.#header(),
       card,
       intervalMs,
-      graceMs: graceFor(config.fenceSeconds),
+      graceMs: graceFor(config),
       address: host.meeting?.address,
       rollCall,
       asks: unknown.map(({ beacon }) => beacon.node),
