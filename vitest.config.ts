@@ -9,7 +9,7 @@ export default defineConfig({
       {
         test: {
           name: "unit",
-          include: ["src/**/*.test.ts", "test/*.test.ts", "test/doctor/*.test.ts", "test/sim/*.test.ts"],
+          include: ["src/**/*.test.ts", "test/*.test.ts", "test/{doctor,formats,sim}/*.test.ts"],
           testTimeout: 30_000,
           // Loading all of doctor anew for each file would take longer than its tests.
           isolate: false,

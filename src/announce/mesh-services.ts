@@ -12,7 +12,7 @@ import { openWireGuard } from "../linux/wireguard.ts";
 import { openLedger } from "../linux/wireguard-ledger.ts";
 import { IPVS_LINK } from "../plan/leftover.ts";
 import { ownAddresses } from "../plan/link.ts";
-import { hash } from "../plan/mesh/choose.ts";
+import { ledgerMetric } from "../plan/mesh/choose.ts";
 import type { MeshDemand, Problem, Steered } from "../plan/mesh/demand.ts";
 import type { Mark } from "../plan/mesh/entitlement.ts";
 import { type Plan, planServices, type Scene, unreachedFix } from "../plan/mesh/services.ts";
@@ -76,7 +76,7 @@ export class MeshServices {
     const { link, group, deadAfterMs, onError } = options;
     this.#options = options;
     this.#link = link;
-    this.#metric = 2 + 2 * (hash(`${link.name} ${group}`) >>> 3);
+    this.#metric = ledgerMetric(link.name, group);
     this.#pulses = new PulseTaker({ deadAfterMs, onChange: () => this.#replan(), onError });
   }
 

@@ -23,7 +23,7 @@ const LIMITS = { requestBytes: 4096, replyBytes: 64 << 20, connections: 32, sock
 const SERVICES_TIMEOUT_MS = 15_000;
 
 const name = z.string().check(z.refine((text) => Buffer.byteLength(text) <= 253));
-const REQUEST = z.union([
+export const REQUEST = z.union([
   z.object({ command: z.literal("status") }),
   z.object({ command: z.literal("move"), to: name }),
   z.object({ command: z.literal("drain"), node: name, drained: z.boolean() }),

@@ -27,7 +27,8 @@ const RECORD = z.object({
 type Stored = z.infer<typeof RECORD>;
 
 /** A record that somebody has damaged counts as absent. */
-const parseRecord = (text: string | undefined): Stored | undefined => RECORD.safeParse(parseJson(text ?? "")).data;
+export const parseRecord = (text: string | undefined): Stored | undefined =>
+  RECORD.safeParse(parseJson(text ?? "")).data;
 
 export interface EtcdDriverOptions {
   readonly api: ElectionApi;

@@ -81,3 +81,8 @@ function firstChoice({ servers, ranked }: MeshConfig, state: MeshState, { self, 
   if (found && self !== servers[0]) return { server: found, cause: { code: "found" } };
   return first && { server: first, cause: { code: "bootstrap" } };
 }
+
+/** Marks one daemon's notes in the ledger: this for an entry that it made, and the next for one that it borrowed. */
+export function ledgerMetric(link: string, group: string): number {
+  return 2 + 2 * (hash(`${link} ${group}`) >>> 3);
+}

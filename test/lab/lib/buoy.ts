@@ -23,12 +23,14 @@ export interface BuoyOptions {
   /** In setpriv's spelling. The default for root is `["net_admin", "net_raw"]`, and for nobody none. */
   readonly capabilities?: readonly string[];
   readonly user?: "root" | "nobody";
+  /** Another build's buoy.js, as the host sees it. */
+  readonly program?: string;
 }
 
 /** Runs the built program with no more than a container would give it, and no other program to call. */
 export function buoyCommand(args: readonly string[], options: BuoyOptions): Command {
   if (!existsSync(join(PROJECT, "dist/buoy.js"))) throw new Error("dist/buoy.js is missing: run `npm run build`.");
-  return withCapabilities([NODE, PROGRAM, ...args], options);
+  return withCapabilities([NODE, options.program ?? PROGRAM, ...args], options);
 }
 
 export function withCapabilities(command: Command, options: BuoyOptions): Command {
