@@ -106,7 +106,9 @@ export function planWorkload(
   if (hasVip(plan.settings) && services?.scope.honoursExclusion)
     notes.push("kubeadm labels its control plane as unfit to announce Services. There, add --ignore-exclude-label");
   if (form === "daemonset" && plan.settings.balance?.localPorts.length)
-    notes.push("a kubelet needs the API to start this pod. If it is to use --balance-local, make a static pod or a unit");
+    notes.push(
+      "a kubelet needs the API to start this pod. If it is to use --balance-local, make a static pod or a unit",
+    );
   return { plan, options, notes };
 }
 

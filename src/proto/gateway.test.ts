@@ -12,7 +12,14 @@ test("the time of the handshake is read from the first peer, and the message is 
 
 test("a userspace WireGuard is told its keys in hex, and the peer before what is the peer's", () => {
   const key = (byte: number): string => Buffer.alloc(32, byte).toString("base64");
-  const text = configureText({ privateKey: key(1), listenPort: 51_821, peerPublicKey: key(2), endpoint: ip("2001:db8::1"), port: 51_820, allowed: [{ ip: ip("0.0.0.0"), prefix: 0 }] });
+  const text = configureText({
+    privateKey: key(1),
+    listenPort: 51_821,
+    peerPublicKey: key(2),
+    endpoint: ip("2001:db8::1"),
+    port: 51_820,
+    allowed: [{ ip: ip("0.0.0.0"), prefix: 0 }],
+  });
   expect(text).toBe(`set=1
 private_key=${"01".repeat(32)}
 listen_port=51821

@@ -1,5 +1,6 @@
 import type { Ip } from "../base/address.ts";
 import { messageOf } from "../base/errors.ts";
+import type { Steps } from "../base/steps.ts";
 import type { Timeline } from "../elect/timeline.ts";
 import { within } from "../kube/waiting.ts";
 import { moveOrder, rebalanceOrders } from "../plan/services/orders.ts";
@@ -223,8 +224,8 @@ export class Services {
     if (this.member instanceof RoutedMember) this.#leases.requireWayTo(drain.node);
   }
 
-  #pass(): number | undefined {
-    const wakeAt = this.#reconciler.pass();
+  *#pass(): Steps<number | undefined> {
+    const wakeAt = yield* this.#reconciler.pass();
     if (this.#metallb === undefined && this.#mirror.hasMetallb) this.#loadMetallb().catch(this.#fail);
     this.#metallb?.review();
     return wakeAt;

@@ -83,7 +83,7 @@ export function objects(input: Buffer): void {
   const advert = readBgpAdvert(named, readAliases([named]));
   const pools = kubeVipPools(stringMap(raw.data)).all;
   for (const pool of [...pools, ...metallbPools([readMetallbPool(raw)], [readAdvert(raw)], [advert])]) {
-    useOf(pool, []);
+    useOf(pool, { 4: [], 6: [] });
     for (const family of FAMILIES) addressesOf(pool, family).next();
   }
 }

@@ -150,7 +150,7 @@ export function bgp(input: Buffer): void {
 function dhcp(input: Buffer, codec: typeof v4 | typeof v6): void {
   const answer = codec.decode(input);
   if (!answer.ok) return;
-  const asker = { identity: { mac: MAC }, hostName: "web", mac: MAC, linkLocal: ip("fe80::1") };
+  const asker = { identity: { mac: MAC }, hostName: "web", mac: MAC, linkLocal: ip("fe80::1"), isOnLink: () => true };
   const isUsable = (address: string): boolean => address.includes(":") === (codec === v6);
   let client = begin({ lease: undefined, hint: undefined, isBorrowed: false, trouble: undefined });
   for (let turn = 0, now = 0; turn < 4 && Number.isFinite(now); turn++, now = client.wakeAt) {

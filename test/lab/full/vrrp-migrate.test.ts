@@ -19,7 +19,8 @@ test.each([
     daemons.set(host, await START[program](host, conf));
   };
   for (const host of nodes) {
-    for (const script of ["apiserver", "rke2server"]) await host.writeFile(`/etc/keepalived/check_${script}.sh`, "#!/bin/sh\n");
+    for (const script of ["apiserver", "rke2server"])
+      await host.writeFile(`/etc/keepalived/check_${script}.sh`, "#!/bin/sh\n");
     await host.run("chmod 755 /run /etc/keepalived/check_*.sh");
     await swap(host, "keepalived");
   }
@@ -50,7 +51,9 @@ test("balancing takes the VIP's port over from a proxy that still listens", asyn
   await startKeepalived(b, instance(100));
   await a.writeFile(CONF, instance(150));
   const flags = ["--balance-port", "8443:6443", "--servers", `${a.ipv4},${b.ipv4}`];
-  await a.buoy(["run", "--keepalived-conf", CONF, ...flags], { env: { PATH: process.env.PATH ?? "" } }).reaches("holding");
+  await a
+    .buoy(["run", "--keepalived-conf", CONF, ...flags], { env: { PATH: process.env.PATH ?? "" } })
+    .reaches("holding");
   await until(async () => (await a.cli(["status", "--format", "json"])).stdout.includes('"spreading"'));
   await client.connect(VIP4, 8443);
   await until(async () => (await b.run("ss -Htn state established sport = :6443")).includes(a.ipv4));
