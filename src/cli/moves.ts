@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseIp } from "../base/address.ts";
 import { OperatorError, UsageError } from "../base/errors.ts";
+import { listed } from "../base/text.ts";
 import { type AddressStatus, noOrdersThroughGateway } from "../elect/status.ts";
-import { listed } from "../plan/services/problems.ts";
 import type { ServicesStatus } from "../services/status.ts";
 import { findGroups, type Group, type GroupOptions } from "./groups.ts";
 import type { ServiceGroup } from "./service-groups.ts";

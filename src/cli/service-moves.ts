@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Ip } from "../base/address.ts";
 import { OperatorError, UsageError } from "../base/errors.ts";
-import { plural, printable } from "../base/text.ts";
+import { listed, plural, printable } from "../base/text.ts";
 import type { AddressStatus } from "../elect/status.ts";
-import { listed } from "../plan/services/problems.ts";
 import type { ServicesStatus } from "../services/status.ts";
 import { findGroups, type GroupOptions } from "./groups.ts";
 import type { Move, ServiceGroup } from "./service-groups.ts";

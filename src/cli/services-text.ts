@@ -1,6 +1,5 @@
 import { familyOf, hostPort } from "../base/address.ts";
-import { plural, printable } from "../base/text.ts";
-import { listed } from "../plan/services/problems.ts";
+import { listed, plural, printable } from "../base/text.ts";
 import type { PeerStatus } from "../proto/bgp/types.ts";
 import type { ServicesStatus } from "../services/status.ts";
 

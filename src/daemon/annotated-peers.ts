@@ -1,9 +1,9 @@
 import type { Router } from "../announce/routes/router.ts";
+import { fields } from "../base/json.ts";
 import { readAnnotatedPeers } from "../config/kube-vip/annotated-peers.ts";
 import type { RoutingSettings } from "../config/settings.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { follow, logProblems } from "../kube/follow.ts";
-import { fields } from "../kube/json.ts";
 import { stringMap } from "../services/read/objects.ts";
 
 /** Gives the router the peers in this Node's annotations, until `signal` fires. */

@@ -1,12 +1,12 @@
 // What a daemon leaves in the kernel so that a restart costs nothing, or because it was killed.
-import { isWireGuard } from "../announce/mesh-tunnel.ts";
+import { isWireGuard } from "../announce/mesh/tunnel.ts";
 import type { Ip } from "../base/address.ts";
 import { OperatorError } from "../base/errors.ts";
 import { GatewayLinks } from "../linux/gateway.ts";
 import { openHostRoutes } from "../linux/host-routes.ts";
 import { listNftTables, runNft } from "../linux/nft.ts";
 import { openRouteTable } from "../linux/route-table.ts";
-import { BUOY_ADDRESS_PROTOCOL, openRtnetlink, type Rtnetlink } from "../linux/rtnetlink.ts";
+import { openRtnetlink, type Rtnetlink } from "../linux/rtnetlink.ts";
 import { VirtualLinks } from "../linux/virtual-links.ts";
 import { openVlans } from "../linux/vlans.ts";
 import { openWireGuard } from "../linux/wireguard.ts";
@@ -14,6 +14,7 @@ import { openLedger } from "../linux/wireguard-ledger.ts";
 import type { Mark } from "../plan/mesh/entitlement.ts";
 import { entriesFor, entriesLeft, type Served } from "../plan/mesh/remains.ts";
 import { Table } from "../plan/mesh/table.ts";
+import { BUOY_ADDRESS_PROTOCOL } from "../proto/rtnetlink.ts";
 import { LEDGER_TABLE, type Note } from "../proto/rtnetlink-host-route.ts";
 import { RT_TABLE_MAIN } from "../proto/rtnetlink-route.ts";
 import type { AllowedIp } from "../proto/wireguard.ts";

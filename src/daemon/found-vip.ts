@@ -10,7 +10,7 @@ import { openRtnetlink, type Rtnetlink } from "../linux/rtnetlink.ts";
 import type { Problem } from "../plan/services/types.ts";
 import { isFenced } from "../proto/rtnetlink.ts";
 import { type Overseer, runDaemon } from "./daemon.ts";
-import { fitToTunnels } from "./mesh-settings.ts";
+import { fitToTunnels } from "./mesh/settings.ts";
 import { surveyHost } from "./survey.ts";
 import { VipFinder } from "./vip-finder.ts";
 

@@ -1,5 +1,6 @@
 import { messageOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
+import type { Steps } from "../base/steps.ts";
 import { Sightings } from "../elect/sightings.ts";
 import type { AddressStatus } from "../elect/status.ts";
 import { inOrder, type Move, Timeline } from "../elect/timeline.ts";
@@ -102,7 +103,7 @@ export class Lookout {
     this.#hasComplained = true;
   }
 
-  *#describe(): Generator<void, Buffer[]> {
+  *#describe(): Steps<Buffer[]> {
     const { parts, status } = this.#daemon ?? {};
     const answer: Answer = {
       services: parts?.services ? yield* parts.services.statusInSteps() : parts?.gateway?.services(),

@@ -1,10 +1,11 @@
 import { messageOf } from "../base/errors.ts";
+import type { Fields } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
 import { listed } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
 import type { AddressStatus } from "../elect/status.ts";
-import { ApiError, type KubeClient } from "../kube/client.ts";
-import type { Fields } from "../kube/json.ts";
+import { ApiError } from "../kube/api-error.ts";
+import type { KubeClient } from "../kube/client.ts";
 import { pause } from "../kube/waiting.ts";
 import {
   type Holding,

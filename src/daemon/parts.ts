@@ -11,7 +11,7 @@ import { KeyFile } from "./key-file.ts";
 import type { KubeVipMetrics } from "./kube-vip-metrics.ts";
 import { Kubernetes } from "./kubernetes.ts";
 import { limited } from "./logger.ts";
-import { fitToTunnels } from "./mesh-settings.ts";
+import { fitToTunnels } from "./mesh/settings.ts";
 import type { NodeLabels } from "./node-labels.ts";
 import { describePeers, describeServices } from "./survey.ts";
 import { Vip } from "./vip.ts";
@@ -64,7 +64,7 @@ export async function assemble(
     settings.mesh &&
     tunnels.vip &&
     (await (
-      await import("./mesh.ts")
+      await import("./mesh/mesh.ts")
     ).Mesh.open(settings, settings.mesh, {
       link: tunnels.vip,
       netlink,

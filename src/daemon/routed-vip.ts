@@ -6,7 +6,7 @@ import type { Settings } from "../config/settings.ts";
 import { readNotes } from "../elect/annotations.ts";
 import { type Checker, checkerFor } from "../elect/checks.ts";
 import type { AddressStatus } from "../elect/status.ts";
-import { ApiError } from "../kube/client.ts";
+import { ApiError } from "../kube/api-error.ts";
 import { LeaseApi } from "../kube/lease.ts";
 import { pause } from "../kube/waiting.ts";
 import type { Rtnetlink } from "../linux/rtnetlink.ts";

@@ -1,5 +1,7 @@
 // Work for onlookers, which must never hold up a failover.
+
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Steps } from "../base/steps.ts";
 
 const SLICE_MS = 4;
 const BREATH_MS = 2;
@@ -8,7 +10,7 @@ const REST = { factor: 3, longestMs: 3000 };
 const ITEMS_A_PIECE = 200;
 
 /** Runs a generator to its end, and lets the event loop turn every few milliseconds. */
-export async function inSlices<T>(steps: Generator<void, T>): Promise<{ value: T; restMs: number }> {
+export async function inSlices<T>(steps: Steps<T>): Promise<{ value: T; restMs: number }> {
   let workedMs = 0;
   for (;;) {
     const beganAt = performance.now();
@@ -21,7 +23,7 @@ export async function inSlices<T>(steps: Generator<void, T>): Promise<{ value: T
 }
 
 /** However many ask, and however often, they share one run at a time. */
-export function rationed<T>(work: () => Generator<void, T>): () => Promise<T> {
+export function rationed<T>(work: () => Steps<T>): () => Promise<T> {
   let shared: Promise<T> | undefined;
   const forget = (): void => {
     shared = undefined;
@@ -40,10 +42,10 @@ export function rationed<T>(work: () => Generator<void, T>): () => Promise<T> {
 }
 
 /** As JSON.stringify, for plain objects whose long arrays are not inside other arrays. */
-export function* jsonPieces(whole: object): Generator<void, Buffer[]> {
+export function* jsonPieces(whole: object): Steps<Buffer[]> {
   const pieces: Buffer[] = [];
   let text = "";
-  function* write(value: unknown): Generator<void, void> {
+  function* write(value: unknown): Steps<void> {
     if (Array.isArray(value) && value.length > ITEMS_A_PIECE) {
       for (let at = 0; at < value.length; at += ITEMS_A_PIECE) {
         const items = JSON.stringify(value.slice(at, at + ITEMS_A_PIECE)).slice(1, -1);

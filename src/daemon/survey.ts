@@ -6,7 +6,7 @@ import type { Rtnetlink } from "../linux/rtnetlink.ts";
 import { findLeftovers, type Leftover } from "../plan/leftover.ts";
 import { type ChosenLink, chooseLink } from "../plan/link.ts";
 import { askDaemon, findDaemons } from "./control.ts";
-import { meshRoleIn } from "./mesh-companion.ts";
+import { meshRoleIn } from "./mesh/companion.ts";
 
 export interface Survey extends ChosenLink {
   readonly leftovers: readonly Leftover[];

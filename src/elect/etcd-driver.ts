@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import * as z from "zod/mini";
+import { parseJson } from "../base/json.ts";
 import type { EtcdElection } from "../config/etcd.ts";
 import type { ElectionApi, Found } from "../etcd/election.ts";
 import { EtcdError, STATUS } from "../etcd/errors.ts";
-import { parseJson } from "../kube/json.ts";
 import { pause } from "../kube/waiting.ts";
 import { EtcdView, type Ledger, outsiderIn, type Snapshot } from "../plan/ownership/etcd.ts";
 import type { Explanation } from "../plan/ownership/explain.ts";

@@ -1,7 +1,7 @@
 import { STATUS_CODES } from "node:http";
 import { OperatorError } from "../base/errors.ts";
+import { fields, list, text } from "../base/json.ts";
 import { printable } from "../base/text.ts";
-import { fields, list, text } from "./json.ts";
 
 export type ApiErrorKind = "no-credentials" | "unreachable" | "tls" | "timeout" | "status";
 

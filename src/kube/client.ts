@@ -1,19 +1,17 @@
 import type { Ip } from "../base/address.ts";
 import { messageOf, UsageError } from "../base/errors.ts";
+import { parseJson } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
 import { ApiError, CHECK_SERVER, statusError, unusableAnswer } from "./api-error.ts";
 import { ConnectionError, clientClosed } from "./connection-error.ts";
 import type { CredentialSource, Credentials } from "./credentials.ts";
 import { type Endpoint, parseEndpoint } from "./endpoint.ts";
 import type { Identity } from "./identity.ts";
-import { parseJson } from "./json.ts";
 import { LocalCheck } from "./local-check.ts";
 import { Roster } from "./roster.ts";
 import { type Addresses, localServers, otherServers, planServers, type Server } from "./servers.ts";
 import { type ClientStats, noRequests, outcomeOf } from "./stats.ts";
 import { type Message, type Reply, type Sink, Transport } from "./transport.ts";
-
-export { ApiError } from "./api-error.ts";
 
 /** Streams and health checks are not counted, so that hanging writes cannot shut them out. */
 const MAX_OVERLAP = 32;

@@ -1,10 +1,10 @@
 import { spawn } from "node:child_process";
 import { codeOf, messageOf } from "../base/errors.ts";
+import { fields, parseJson, text } from "../base/json.ts";
 import { printable } from "../base/text.ts";
 import { ApiError } from "./api-error.ts";
 import { urlOf } from "./endpoint.ts";
 import { type Identity, type Issuer, makeIdentity } from "./identity.ts";
-import { fields, parseJson, text } from "./json.ts";
 import type { ExecConfig } from "./kubeconfig.ts";
 import type { Profile } from "./profile.ts";
 import { within } from "./waiting.ts";

@@ -1,7 +1,7 @@
 import { getEventListeners } from "node:events";
 import { expect, test } from "vitest";
+import { fields } from "../base/json.ts";
 import { type FollowOptions, follow } from "./follow.ts";
-import { fields } from "./json.ts";
 import { MockCollection, object } from "./testing/mock-collection.ts";
 import { background, clientAndServer } from "./testing/setup.ts";
 

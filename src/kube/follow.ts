@@ -1,8 +1,8 @@
 import { setImmediate as yieldToLoop } from "node:timers/promises";
 import { messageOf } from "../base/errors.ts";
+import { type Fields, fields, list, parseJson, text } from "../base/json.ts";
 import { ApiError, statusError, unusableAnswer } from "./api-error.ts";
 import type { KubeClient } from "./client.ts";
-import { type Fields, fields, list, parseJson, text } from "./json.ts";
 import { LineSplitter } from "./lines.ts";
 import { pause } from "./waiting.ts";
 

@@ -1,7 +1,7 @@
 import { parseAllDocuments } from "yaml";
 import { OperatorError } from "../base/errors.ts";
+import { type Fields, fields, isFields, list, text } from "../base/json.ts";
 import { type Endpoint, parseEndpoint } from "./endpoint.ts";
-import { type Fields, fields, isFields, list, text } from "./json.ts";
 
 /** A certificate, key or token: in the kubeconfig itself, or in a file that it names under `field`. */
 export type Material = { readonly field: string } & ({ readonly inline: string } | { readonly path: string });

@@ -2,11 +2,11 @@ import { existsSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { parse } from "yaml";
 import { OperatorError, UsageError } from "../base/errors.ts";
+import { type Fields, fields, list, text } from "../base/json.ts";
 import { printable } from "../base/text.ts";
 import { ExecPlugin } from "./exec-plugin.ts";
 import { FileSet } from "./file-set.ts";
 import { fixedIssuer, type Issuer, makeIdentity } from "./identity.ts";
-import { type Fields, fields, list, text } from "./json.ts";
 import { unusable } from "./kubeconfig.ts";
 import { type Profile, readKubeconfig, readServiceAccount } from "./profile.ts";
 

@@ -1,7 +1,7 @@
+import { fields, text } from "../base/json.ts";
 import { ApiError, statusError, unusableAnswer } from "./api-error.ts";
 import type { KubeClient } from "./client.ts";
 import { follow, logProblems } from "./follow.ts";
-import { fields, text } from "./json.ts";
 
 export interface LeaseObject {
   /** The resourceVersion. */

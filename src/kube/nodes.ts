@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Ip, parseIp } from "../base/address.ts";
+import { type Fields, fields, list, text } from "../base/json.ts";
 import type { KubeClient } from "./client.ts";
 import { follow, logProblems } from "./follow.ts";
-import { type Fields, fields, list, text } from "./json.ts";
 
 export interface ControlPlaneNode {
   name: string;

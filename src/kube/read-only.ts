@@ -1,8 +1,8 @@
 import { hostPort } from "../base/address.ts";
+import { type Fields, fields, isFields, list, parseJson, text } from "../base/json.ts";
 import { ApiError, statusError, unusableAnswer } from "./api-error.ts";
 import { type Endpoint, urlOf } from "./endpoint.ts";
 import type { Issuer } from "./identity.ts";
-import { type Fields, fields, isFields, list, parseJson, text } from "./json.ts";
 import type { Server } from "./servers.ts";
 import { Transport } from "./transport.ts";
 

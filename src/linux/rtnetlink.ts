@@ -19,8 +19,6 @@ import { createReceiver, fromKernel, NETLINK_ROUTE, openNetlinkSocket } from "./
 import { type Reader, startReader } from "./poll.ts";
 import { attachFilter, limitQueue } from "./socket.ts";
 
-export { BUOY_ADDRESS_PROTOCOL } from "../proto/rtnetlink.ts";
-
 export interface Rtnetlink {
   links(): Link[];
   link(index: number): Link | undefined;

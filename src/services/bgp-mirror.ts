@@ -1,7 +1,7 @@
+import { type Fields, fields, text } from "../base/json.ts";
 import type { Labels } from "../base/selector.ts";
 import type { Scope } from "../config/settings.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { type Fields, fields, text } from "../kube/json.ts";
 import type { Problem } from "../plan/services/types.ts";
 import type { BgpPeer } from "../proto/bgp/types.ts";
 import {

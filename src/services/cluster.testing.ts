@@ -1,11 +1,11 @@
 // A cluster for tests, written as the API's objects and read as the daemon reads them.
 
 import { ip } from "../base/address.ts";
+import type { Fields } from "../base/json.ts";
 import type { Labels } from "../base/selector.ts";
 import { finish } from "../base/steps.ts";
 import type { Scope } from "../config/settings.ts";
 import { pools } from "../config/values/pools.ts";
-import type { Fields } from "../kube/json.ts";
 import { allocate } from "../plan/services/allocate.ts";
 import type { Limits } from "../plan/services/limits.ts";
 import type { Backends } from "../plan/services/types.ts";

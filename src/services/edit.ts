@@ -1,6 +1,6 @@
 import type { Ip } from "../base/address.ts";
+import { type Fields, fields, list, parseJson } from "../base/json.ts";
 import { remembering } from "../base/remember.ts";
-import { type Fields, fields, list, parseJson } from "../kube/json.ts";
 import { beats, ORDERED, type Placing } from "../plan/services/types.ts";
 import type { StoredService } from "./read/service.ts";
 import {

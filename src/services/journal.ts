@@ -1,6 +1,6 @@
 import type { Ip } from "../base/address.ts";
 import type { Log } from "../base/log.ts";
-import { listed } from "../plan/services/problems.ts";
+import { listed } from "../base/text.ts";
 import type { Effect } from "../plan/services/speaker/types.ts";
 import { explainLoss, explainTenure } from "../plan/services/wording.ts";
 

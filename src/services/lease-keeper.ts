@@ -1,4 +1,4 @@
-import { ApiError } from "../kube/client.ts";
+import { ApiError } from "../kube/api-error.ts";
 import { type LeaseApi, type LeaseObject, microTime } from "../kube/lease.ts";
 import { onAbort } from "../kube/waiting.ts";
 import type { Problem } from "../plan/services/types.ts";

@@ -1,8 +1,8 @@
 import { type Ip, parseIp } from "../base/address.ts";
+import { type Fields, fields } from "../base/json.ts";
 import { CLOUD_PROVIDER_LEASE } from "../config/services.ts";
 import { heldFor, writtenByBuoy } from "../elect/annotations.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { type Fields, fields } from "../kube/json.ts";
 import { toLease } from "../kube/lease.ts";
 import { isBuoys, type MemberRecord, readMember } from "./records.ts";
 import { Source } from "./source.ts";

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
+import type { Fields } from "../base/json.ts";
 import type { Labels } from "../base/selector.ts";
 import type { NamedRanges, Scope } from "../config/settings.ts";
 import type { KubeClient } from "../kube/client.ts";
-import type { Fields } from "../kube/json.ts";
 import { recalling } from "../plan/services/pools.ts";
 import type { Backends, NodeInfo, Pools, Problem, Snapshot } from "../plan/services/types.ts";
 import { BgpMirror } from "./bgp-mirror.ts";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { ip, mac } from "../base/address.ts";
-import { type Fields, fields } from "../kube/json.ts";
+import { type Fields, fields } from "../base/json.ts";
 import type { LeaseObject } from "../kube/lease.ts";
 import { PROBLEMS } from "../plan/services/problems.ts";
 import type { Placing } from "../plan/services/types.ts";

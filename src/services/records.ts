@@ -1,11 +1,11 @@
 // What buoy keeps on Services and on the Leases for them. docs/services.md specifies it, and every later release has to read it.
 import * as z from "zod/mini";
 import { type Ip, parseIp, parseMac } from "../base/address.ts";
+import { type Fields, fields, list, parseJson, text } from "../base/json.ts";
 import { parsePrefixed } from "../base/range.ts";
 import type { Labels } from "../base/selector.ts";
 import type { Scope } from "../config/settings.ts";
 import { DRAINS, readAnnotation } from "../elect/annotations.ts";
-import { type Fields, fields, list, parseJson, text } from "../kube/json.ts";
 import type { LeaseObject } from "../kube/lease.ts";
 import { ANY_PEER, type Reach } from "../plan/services/routed/types.ts";
 import type { Placing, Problem } from "../plan/services/types.ts";

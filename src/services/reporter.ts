@@ -1,5 +1,6 @@
 import type { Log } from "../base/log.ts";
-import { ApiError, type ApiRequest, type KubeClient } from "../kube/client.ts";
+import { ApiError } from "../kube/api-error.ts";
+import type { ApiRequest, KubeClient } from "../kube/client.ts";
 import type { Problem } from "../plan/services/types.ts";
 import type { StoredService } from "./read/service.ts";
 import { CONDITION, conditionFor } from "./records.ts";

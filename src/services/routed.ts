@@ -1,4 +1,4 @@
-import { MeshServices } from "../announce/mesh-services.ts";
+import { MeshServices } from "../announce/mesh/services.ts";
 import type { Router } from "../announce/routes/router.ts";
 import type { Ip } from "../base/address.ts";
 import type { Log } from "../base/log.ts";

@@ -167,11 +167,11 @@ export class Services {
     return servicesStatus(this.#facts());
   }
 
-  statusInSteps(): Generator<void, ServicesStatus> {
+  statusInSteps(): Steps<ServicesStatus> {
     return statusInSteps(this.#facts());
   }
 
-  sight(timeline: Timeline): Generator<void, void> {
+  sight(timeline: Timeline): Steps<void> {
     return sightServices(this.#facts(), timeline);
   }
 

@@ -1,5 +1,7 @@
 // Who has each of the Services' addresses, for the time line. It spares the work of a whole status.
+
 import type { Ip } from "../base/address.ts";
+import type { Steps } from "../base/steps.ts";
 import { listed } from "../base/text.ts";
 import { type Cause, GAP_MS, type Timeline } from "../elect/timeline.ts";
 import { PROBLEMS } from "../plan/services/problems.ts";
@@ -55,7 +57,7 @@ function whyRouted(from: readonly string[], to: readonly string[], facts: Status
 }
 
 /** Yields after each address. */
-export function* sightServices(facts: StatusFacts, timeline: Timeline): Generator<void, void> {
+export function* sightServices(facts: StatusFacts, timeline: Timeline): Steps<void> {
   const { standing, routing, obstacle } = facts;
   const nowMs = Date.now();
   for (const [address, demand] of standing.demands) {

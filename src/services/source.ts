@@ -1,4 +1,5 @@
-import type { ApiError, KubeClient } from "../kube/client.ts";
+import type { ApiError } from "../kube/api-error.ts";
+import type { KubeClient } from "../kube/client.ts";
 import { type FollowOptions, follow } from "../kube/follow.ts";
 import type { Problem } from "../plan/services/types.ts";
 

@@ -1,9 +1,10 @@
 import type { Ip } from "../base/address.ts";
-import { finish } from "../base/steps.ts";
+import { finish, type Steps } from "../base/steps.ts";
+import { listed } from "../base/text.ts";
 import type { Scope } from "../config/settings.ts";
 import type { AddressStatus } from "../elect/status.ts";
 import { type Standing, successorOf } from "../plan/services/orders.ts";
-import { listed, PROBLEMS } from "../plan/services/problems.ts";
+import { PROBLEMS } from "../plan/services/problems.ts";
 import { isOnLink, type Routers, routeOf } from "../plan/services/routed/routes.ts";
 import type { Demand, Problem } from "../plan/services/types.ts";
 import { eligibilityProblem } from "../plan/services/verdict.ts";
@@ -167,7 +168,7 @@ function serviceStatus(
   return { service: service.key, addresses, ready: problem === undefined, reason, why, fix };
 }
 
-function* stepwise<T, U>(items: Iterable<T>, make: (item: T) => U): Generator<void, U[]> {
+function* stepwise<T, U>(items: Iterable<T>, make: (item: T) => U): Steps<U[]> {
   const made: U[] = [];
   for (const item of items) {
     made.push(make(item));
@@ -181,7 +182,7 @@ export function servicesStatus(facts: StatusFacts): ServicesStatus {
 }
 
 /** Yields wherever the caller may break off for other work. */
-export function* statusInSteps(facts: StatusFacts): Generator<void, ServicesStatus> {
+export function* statusInSteps(facts: StatusFacts): Steps<ServicesStatus> {
   const { snapshot, standing, placer, pools, warnings } = facts;
   const ours = snapshot.services.filter(({ isOurs }) => isOurs);
   const byKey = new Map(ours.map((service) => [service.key, service]));

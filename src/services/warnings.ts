@@ -1,6 +1,7 @@
 import type { ServiceHost } from "../announce/service-host.ts";
 import type { Log } from "../base/log.ts";
-import { listed, PROBLEMS } from "../plan/services/problems.ts";
+import { listed } from "../base/text.ts";
+import { PROBLEMS } from "../plan/services/problems.ts";
 import type { Speaker } from "../plan/services/speaker/speaker.ts";
 import type { Problem } from "../plan/services/types.ts";
 

@@ -1,4 +1,5 @@
-import { ApiError, type KubeClient } from "../kube/client.ts";
+import { ApiError } from "../kube/api-error.ts";
+import type { KubeClient } from "../kube/client.ts";
 import type { Problem } from "../plan/services/types.ts";
 import { type Edit, requestFor } from "./edit.ts";
 import type { StoredService } from "./read/service.ts";

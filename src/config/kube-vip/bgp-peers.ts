@@ -1,6 +1,6 @@
 import { familyOf, type Ip, parseIp } from "../../base/address.ts";
+import { parseJson } from "../../base/json.ts";
 import { accept, type Parsed, refuse } from "../report.ts";
-import { parseJson } from "../values/kubernetes.ts";
 import { parseGoBoolean } from "./go.ts";
 
 export interface MultiProtocol {

@@ -1,3 +1,4 @@
+import { parseJson } from "../../base/json.ts";
 import { accept, quote, refuse } from "../report.ts";
 import type { ValueType } from "./basic.ts";
 
@@ -40,14 +41,6 @@ function isAnnotationKey(key: string): boolean {
   const slash = lower.indexOf("/");
   const nameIsValid = /^[a-z0-9]([\w.-]{0,61}[a-z0-9])?$/.test(lower.slice(slash + 1));
   return nameIsValid && (slash < 0 || isSubdomain(lower.slice(0, slash)));
-}
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 /** Keys are checked here, because with a bad one the API would refuse the Lease for ever. */

@@ -1,11 +1,11 @@
 import type { Ip } from "../../base/address.ts";
+import { type Fields, fields } from "../../base/json.ts";
 import type { Log } from "../../base/log.ts";
 import { readTunnels, type Tunnel } from "../../config/kube-vip/tunnels.ts";
 import type { KubernetesElection, Settings } from "../../config/settings.ts";
 import { type Checker, checkerFor } from "../../elect/checks.ts";
 import type { AddressStatus } from "../../elect/status.ts";
-import { ApiError } from "../../kube/client.ts";
-import { type Fields, fields } from "../../kube/json.ts";
+import { ApiError } from "../../kube/api-error.ts";
 import { LeaseApi } from "../../kube/lease.ts";
 import { pause } from "../../kube/waiting.ts";
 import { GatewayLinks } from "../../linux/gateway.ts";

@@ -1,5 +1,5 @@
+import { text } from "../../base/json.ts";
 import { ApiError } from "../../kube/api-error.ts";
-import { text } from "../../kube/json.ts";
 import { findAccess } from "../../kube/kubectl-config.ts";
 import { ReadOnlyApi } from "../../kube/read-only.ts";
 import { modelOf } from "../clusters/clusters.ts";

@@ -1,5 +1,5 @@
+import { fields, list, text } from "../../base/json.ts";
 import { ApiError } from "../../kube/api-error.ts";
-import { fields, list, text } from "../../kube/json.ts";
 import type { ReadOnlyApi } from "../../kube/read-only.ts";
 
 /**

@@ -1,5 +1,5 @@
+import { type Fields, fields, list, text } from "../../base/json.ts";
 import { ApiError } from "../../kube/api-error.ts";
-import { type Fields, fields, list, text } from "../../kube/json.ts";
 import type { ReadOnlyApi } from "../../kube/read-only.ts";
 import type { Notes } from "../read/notes.ts";
 import { ourFault } from "../read/notes.ts";

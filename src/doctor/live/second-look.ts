@@ -1,6 +1,6 @@
 // What one reading cannot prove: that a Lease is not being renewed, and that a status is being fought over.
 import { setTimeout as sleep } from "node:timers/promises";
-import { fields, text } from "../../kube/json.ts";
+import { fields, text } from "../../base/json.ts";
 import type { ReadOnlyApi } from "../../kube/read-only.ts";
 import { addressLeases, keyOfLease } from "../checks/live/address-leases.ts";
 import type { Lease } from "../model/live.ts";

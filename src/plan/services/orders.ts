@@ -1,9 +1,9 @@
 import type { Ip } from "../../base/address.ts";
 import { OperatorError, UsageError } from "../../base/errors.ts";
+import { listed } from "../../base/text.ts";
 import type { Card } from "../../proto/beacon.ts";
 import { type Candidate, type Field, firstInLine, isCandidate, judge } from "./eligibility.ts";
 import { rebalance } from "./placement.ts";
-import { listed } from "./problems.ts";
 import type { Demand, Tenure } from "./types.ts";
 import { explainRefusal } from "./verdict.ts";
 

@@ -2,8 +2,6 @@ import { type Family, familyOf, type Ip, type Mac } from "../../base/address.ts"
 import { listed } from "../../base/text.ts";
 import type { Pool, Problem } from "./types.ts";
 
-export { listed };
-
 const problem = (id: string, message: string, fix: string): Problem => ({ id, message, fix });
 
 function noAddress(pools: readonly Pool[], family: Family, namespace: string): Problem {

@@ -1,8 +1,9 @@
 import { familyOf, type Ip } from "../../base/address.ts";
+import { listed } from "../../base/text.ts";
 import type { Card } from "../../proto/beacon.ts";
 import { podNodes } from "./demands.ts";
 import { type Field, isCandidate, judge, type Refusal } from "./eligibility.ts";
-import { listed, PROBLEMS } from "./problems.ts";
+import { PROBLEMS } from "./problems.ts";
 import type { Demand, Problem, Service, Snapshot } from "./types.ts";
 
 const REFUSALS: Readonly<Record<Refusal, (demand: Demand) => readonly [why: string, fix: string]>> = {

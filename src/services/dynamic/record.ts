@@ -1,7 +1,7 @@
 // What buoy keeps of a lease, in the Service's status, which a tenant cannot write. docs/dhcp.md specifies it.
 import * as z from "zod/mini";
 import { type Family, familyOf, type Ip, isForHosts, type Mac, parseIp, parseMac } from "../../base/address.ts";
-import { parseJson } from "../../kube/json.ts";
+import { parseJson } from "../../base/json.ts";
 import { leaseProblem } from "../../plan/services/leases.ts";
 import type { Problem } from "../../plan/services/types.ts";
 import type { StoredService } from "../read/service.ts";

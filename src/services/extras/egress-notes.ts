@@ -1,6 +1,6 @@
 import { familyOf, type Ip } from "../../base/address.ts";
 import { messageOf } from "../../base/errors.ts";
-import { fields } from "../../kube/json.ts";
+import { fields } from "../../base/json.ts";
 import type { Rule } from "../../plan/services/egress/rules.ts";
 import { requestFor } from "../edit.ts";
 import { EGRESS_NOTES } from "../read/extras.ts";

@@ -1,5 +1,5 @@
 import type { Ip } from "../../base/address.ts";
-import { type Fields, fields, list, text } from "../../kube/json.ts";
+import { type Fields, fields, list, text } from "../../base/json.ts";
 import { openHostRoutes } from "../../linux/host-routes.ts";
 import { isKernelAtLeast } from "../../linux/kernel.ts";
 import type { LocalPod, Sender } from "../../plan/services/egress/rules.ts";

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
+import { type Fields, fields } from "../../base/json.ts";
 import type { Labels } from "../../base/selector.ts";
-import { ApiError, type ApiRequest, type KubeClient } from "../../kube/client.ts";
-import { type Fields, fields } from "../../kube/json.ts";
+import { ApiError } from "../../kube/api-error.ts";
+import type { ApiRequest, KubeClient } from "../../kube/client.ts";
 import { Source } from "../source.ts";
 import type { Entries, Entry } from "./statuses.ts";
 

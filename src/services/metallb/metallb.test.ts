@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { ApiError } from "../../kube/client.ts";
+import { ApiError } from "../../kube/api-error.ts";
 import { card, placed, SCOPE, snapshotOf } from "../cluster.testing.ts";
 import { recordedRouting, terrainOf } from "../routed.ts";
 import { recordedStanding } from "../standing.ts";

@@ -1,7 +1,8 @@
 import { messageOf } from "../../base/errors.ts";
 import type { Log } from "../../base/log.ts";
 import type { ServiceSettings } from "../../config/settings.ts";
-import { ApiError, type KubeClient } from "../../kube/client.ts";
+import { ApiError } from "../../kube/api-error.ts";
+import type { KubeClient } from "../../kube/client.ts";
 import { pause } from "../../kube/waiting.ts";
 import { digest } from "../leases.ts";
 import type { StoredService } from "../read/service.ts";

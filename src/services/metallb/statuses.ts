@@ -1,6 +1,7 @@
 // MetalLB's status objects, as they should be.
+
+import type { Fields } from "../../base/json.ts";
 import type { Labels } from "../../base/selector.ts";
-import type { Fields } from "../../kube/json.ts";
 import type { Problem } from "../../plan/services/types.ts";
 import { digest } from "../leases.ts";
 import type { PoolStatus } from "../records.ts";

@@ -1,11 +1,11 @@
 // MetalLB's objects for BGP. Its webhook is gone with it, so nothing here can be taken to be valid.
 
 import { familyOf, type Ip, parseIp, rangeOf } from "../../base/address.ts";
+import { type Fields, fields, list, text } from "../../base/json.ts";
 import { type Labels, matchesAny, type Selector } from "../../base/selector.ts";
 import { parseGoSeconds } from "../../config/kube-vip/go.ts";
 import { quote } from "../../config/report.ts";
 import { MAX_COMMUNITIES, MAX_PASSWORD_BYTES, MAX_PEERS, parseCommunity } from "../../config/values/bgp.ts";
-import { type Fields, fields, list, text } from "../../kube/json.ts";
 import type { BgpAdvert } from "../../plan/services/routed/types.ts";
 import type { Problem } from "../../plan/services/types.ts";
 import type { BfdProfile, BgpPeer, Community } from "../../proto/bgp/types.ts";

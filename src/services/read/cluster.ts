@@ -1,6 +1,6 @@
 import type { Family } from "../../base/address.ts";
+import { type Fields, fields, list, text } from "../../base/json.ts";
 import { parseCidr } from "../../base/range.ts";
-import { type Fields, fields, list, text } from "../../kube/json.ts";
 import type { Backends, NodeInfo } from "../../plan/services/types.ts";
 import { ips, labelsOf, nameOf, texts } from "./objects.ts";
 

@@ -1,6 +1,6 @@
 import { type Ip, parseIp } from "../../base/address.ts";
+import { type Fields, fields, list, text } from "../../base/json.ts";
 import { type Labels, type Selector, selectorOf } from "../../base/selector.ts";
-import { type Fields, fields, list, text } from "../../kube/json.ts";
 
 export function texts(value: unknown): string[] {
   return list(value).flatMap((item) => text(item) ?? []);

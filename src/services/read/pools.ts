@@ -1,9 +1,9 @@
+import { type Fields, fields, list } from "../../base/json.ts";
 import { parseRange, prefixOf, type Range, sizeOf } from "../../base/range.ts";
 import { type Labels, matches, type Selector } from "../../base/selector.ts";
 import { quote } from "../../config/report.ts";
 import type { NamedRanges } from "../../config/settings.ts";
 import { isForPools } from "../../config/values/pools.ts";
-import { type Fields, fields, list } from "../../kube/json.ts";
 import { disjoint } from "../../plan/services/pools.ts";
 import type { Advert, Pool, Pools, Problem } from "../../plan/services/types.ts";
 import type { PoolBgpAdvert } from "./bgp.ts";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { type Fields, fields, isFields } from "../../kube/json.ts";
+import { type Fields, fields, isFields } from "../../base/json.ts";
 import { type Draft, placed, rawService, SCOPE } from "../cluster.testing.ts";
 import { joinBackends, readEndpointSlice, readEndpoints, readNode } from "./cluster.ts";
 import { stringMap } from "./objects.ts";

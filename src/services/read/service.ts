@@ -1,8 +1,8 @@
 import { type Family, familyOf, type Ip, isForHosts, parseIp } from "../../base/address.ts";
+import { type Fields, fields, list, text } from "../../base/json.ts";
 import { formatSelector, type Labels, selectorOf } from "../../base/selector.ts";
 import { quote } from "../../config/report.ts";
 import type { Scope } from "../../config/settings.ts";
-import { type Fields, fields, list, text } from "../../kube/json.ts";
 import { PROBLEMS } from "../../plan/services/problems.ts";
 import type { Problem, Service } from "../../plan/services/types.ts";
 import {

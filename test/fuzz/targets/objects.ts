@@ -1,11 +1,11 @@
 // What the API holds, much of which a tenant can write.
 import assert from "node:assert/strict";
+import { fields, parseJson } from "../../../src/base/json.ts";
 import { readAnnotatedPeers } from "../../../src/config/kube-vip/annotated-peers.ts";
 import type { Scope } from "../../../src/config/settings.ts";
 import { heldFor, readNotes, statusFromLease, withNotes } from "../../../src/elect/annotations.ts";
 import { parseRecord } from "../../../src/elect/etcd-driver.ts";
 import { statusError } from "../../../src/kube/api-error.ts";
-import { fields, parseJson } from "../../../src/kube/json.ts";
 import { toLease } from "../../../src/kube/lease.ts";
 import { addressesOf, useOf } from "../../../src/plan/services/pools.ts";
 import type { BgpPeer } from "../../../src/proto/bgp/types.ts";

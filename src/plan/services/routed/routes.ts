@@ -1,11 +1,12 @@
 import { familyOf, hostPrefix, type Ip } from "../../../base/address.ts";
 import { covers, ipFromNumber, type Range, subnet } from "../../../base/range.ts";
 import { matchesAny } from "../../../base/selector.ts";
+import { listed } from "../../../base/text.ts";
 import type { Scope } from "../../../config/settings.ts";
 import type { BgpRoute } from "../../../proto/bgp/types.ts";
 import type { Field, Refusal } from "../eligibility.ts";
 import { poolOf } from "../pools.ts";
-import { listed, PROBLEMS } from "../problems.ts";
+import { PROBLEMS } from "../problems.ts";
 import type { Demand, Pool, Problem } from "../types.ts";
 import { explainRefusal } from "../verdict.ts";
 import { ANY_PEER, type BgpAdvert, type Reach, type Route } from "./types.ts";

@@ -1,12 +1,12 @@
-import { MeshFinder } from "../announce/mesh-finder.ts";
-import type { MeshLink } from "../announce/mesh-link.ts";
-import type { Ip } from "../base/address.ts";
-import type { Log } from "../base/log.ts";
-import type { MeshSettings, Settings } from "../config/settings.ts";
-import type { ControlPlaneNode } from "../kube/nodes.ts";
-import { rankServers } from "../plan/mesh/choose.ts";
-import type { MeshConfig } from "../plan/mesh/types.ts";
-import type { Peer } from "../proto/wireguard.ts";
+import { MeshFinder } from "../../announce/mesh/finder.ts";
+import type { MeshLink } from "../../announce/mesh/link.ts";
+import type { Ip } from "../../base/address.ts";
+import type { Log } from "../../base/log.ts";
+import type { MeshSettings, Settings } from "../../config/settings.ts";
+import type { ControlPlaneNode } from "../../kube/nodes.ts";
+import { rankServers } from "../../plan/mesh/choose.ts";
+import type { MeshConfig } from "../../plan/mesh/types.ts";
+import type { Peer } from "../../proto/wireguard.ts";
 
 interface Tools {
   readonly log: Log;

@@ -1,8 +1,8 @@
-import type { Ip } from "../base/address.ts";
-import { knock } from "../linux/knock.ts";
-import { type Health, NO_PULSES, PULSE_PORT, type PulseEvent, stepPulses } from "../plan/mesh/pulse.ts";
-import { paceOf } from "../plan/mesh/step.ts";
-import type { Pace } from "../plan/mesh/track.ts";
+import type { Ip } from "../../base/address.ts";
+import { knock } from "../../linux/knock.ts";
+import { type Health, NO_PULSES, PULSE_PORT, type PulseEvent, stepPulses } from "../../plan/mesh/pulse.ts";
+import { paceOf } from "../../plan/mesh/step.ts";
+import type { Pace } from "../../plan/mesh/track.ts";
 
 export interface PulseOptions {
   readonly deadAfterMs: number;

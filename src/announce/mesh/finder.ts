@@ -1,11 +1,11 @@
-import type { Ip } from "../base/address.ts";
-import { openHostRoutes } from "../linux/host-routes.ts";
-import { tryPort } from "../linux/reach.ts";
-import { openLedger } from "../linux/wireguard-ledger.ts";
-import { discover } from "../plan/mesh/discover.ts";
-import { Table } from "../plan/mesh/table.ts";
-import type { Peer } from "../proto/wireguard.ts";
-import type { MeshLink } from "./mesh-link.ts";
+import type { Ip } from "../../base/address.ts";
+import { openHostRoutes } from "../../linux/host-routes.ts";
+import { tryPort } from "../../linux/reach.ts";
+import { openLedger } from "../../linux/wireguard-ledger.ts";
+import { discover } from "../../plan/mesh/discover.ts";
+import { Table } from "../../plan/mesh/table.ts";
+import type { Peer } from "../../proto/wireguard.ts";
+import type { MeshLink } from "./link.ts";
 
 /** A larger mesh is gone through in turns. */
 const SWEEP = { everyMs: 3000, addresses: 32, timeoutMs: 1000 };

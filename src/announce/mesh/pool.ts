@@ -1,14 +1,14 @@
-import { familyOf, type Ip } from "../base/address.ts";
-import type { Link } from "../base/network.ts";
-import type { Range } from "../base/range.ts";
-import { listed } from "../base/text.ts";
-import { openHostRoutes } from "../linux/host-routes.ts";
-import { openLedger } from "../linux/wireguard-ledger.ts";
-import { type PoolScene, poolAstray, prefixesOf, residents } from "../plan/mesh/pool.ts";
-import { Table } from "../plan/mesh/table.ts";
-import type { Explanation } from "../plan/ownership/explain.ts";
-import type { AllowedIp, Peer } from "../proto/wireguard.ts";
-import type { MeshLink } from "./mesh-link.ts";
+import { familyOf, type Ip } from "../../base/address.ts";
+import type { Link } from "../../base/network.ts";
+import type { Range } from "../../base/range.ts";
+import { listed } from "../../base/text.ts";
+import { openHostRoutes } from "../../linux/host-routes.ts";
+import { openLedger } from "../../linux/wireguard-ledger.ts";
+import { type PoolScene, poolAstray, prefixesOf, residents } from "../../plan/mesh/pool.ts";
+import { Table } from "../../plan/mesh/table.ts";
+import type { Explanation } from "../../plan/ownership/explain.ts";
+import type { AllowedIp, Peer } from "../../proto/wireguard.ts";
+import type { MeshLink } from "./link.ts";
 
 /** The pools that follow the VIP on a peer without credentials. A fault here is a warning, and never costs the VIP. */
 export class MeshPool {

@@ -1,6 +1,6 @@
-import type { Ip } from "../base/address.ts";
-import { OperatorError } from "../base/errors.ts";
-import { type Answer, askDaemon, findDaemons } from "./control.ts";
+import type { Ip } from "../../base/address.ts";
+import { OperatorError } from "../../base/errors.ts";
+import { type Answer, askDaemon, findDaemons } from "../control.ts";
 
 /** Whether that daemon has one of these VIPs on a mesh, and if so, whether it yields them to another. */
 export function meshRoleIn(answer: Answer | undefined, vips: readonly Ip[]): "leads" | "yields" | undefined {

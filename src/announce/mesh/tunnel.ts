@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
-import { type Ip, inSubnet } from "../base/address.ts";
-import { codeOf, messageOf, OperatorError } from "../base/errors.ts";
-import type { Link } from "../base/network.ts";
-import type { Rtnetlink } from "../linux/rtnetlink.ts";
-import { socketOf } from "../linux/wireguard-socket.ts";
-import { ownAddresses } from "../plan/link.ts";
-import type { Problem } from "../plan/mesh/demand.ts";
+import { type Ip, inSubnet } from "../../base/address.ts";
+import { codeOf, messageOf, OperatorError } from "../../base/errors.ts";
+import type { Link } from "../../base/network.ts";
+import type { Rtnetlink } from "../../linux/rtnetlink.ts";
+import { socketOf } from "../../linux/wireguard-socket.ts";
+import { ownAddresses } from "../../plan/link.ts";
+import type { Problem } from "../../plan/mesh/demand.ts";
 
 /** WireGuard announces no change to its table. */
 export const LOOK_EVERY_MS = 1000;

@@ -1,16 +1,16 @@
-import { familyOf, type Ip } from "../base/address.ts";
-import { tryPort } from "../linux/reach.ts";
-import { type Change, watchNetwork } from "../linux/rtnetlink.ts";
-import type { WireGuard } from "../linux/wireguard.ts";
-import { alternatives } from "../plan/mesh/choose.ts";
-import { peerFor, siteOf } from "../plan/mesh/site.ts";
-import { paceOf, START, step } from "../plan/mesh/step.ts";
-import type { MeshConfig, MeshEvent, MeshState, Target } from "../plan/mesh/types.ts";
-import type { Explanation } from "../plan/ownership/explain.ts";
-import { hostEntry, type Peer } from "../proto/wireguard.ts";
-import type { MeshLink } from "./mesh-link.ts";
-import type { MeshPool } from "./mesh-pool.ts";
-import { LOOK_EVERY_MS, refusalOf } from "./mesh-tunnel.ts";
+import { familyOf, type Ip } from "../../base/address.ts";
+import { tryPort } from "../../linux/reach.ts";
+import { type Change, watchNetwork } from "../../linux/rtnetlink.ts";
+import type { WireGuard } from "../../linux/wireguard.ts";
+import { alternatives } from "../../plan/mesh/choose.ts";
+import { peerFor, siteOf } from "../../plan/mesh/site.ts";
+import { paceOf, START, step } from "../../plan/mesh/step.ts";
+import type { MeshConfig, MeshEvent, MeshState, Target } from "../../plan/mesh/types.ts";
+import type { Explanation } from "../../plan/ownership/explain.ts";
+import { hostEntry, type Peer } from "../../proto/wireguard.ts";
+import type { MeshLink } from "./link.ts";
+import type { MeshPool } from "./pool.ts";
+import { LOOK_EVERY_MS, refusalOf } from "./tunnel.ts";
 
 export interface MeshDriverOptions {
   readonly link: MeshLink;

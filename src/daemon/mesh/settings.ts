@@ -1,12 +1,12 @@
-import { findTunnel, isWireGuard } from "../announce/mesh-tunnel.ts";
-import { type Ip, inSubnet } from "../base/address.ts";
-import type { Log } from "../base/log.ts";
-import type { Link } from "../base/network.ts";
-import { ipFromNumber } from "../base/range.ts";
-import type { Settings } from "../config/settings.ts";
-import type { Rtnetlink } from "../linux/rtnetlink.ts";
-import { ownAddresses } from "../plan/link.ts";
-import { chooseTunnel } from "../plan/mesh/site.ts";
+import { findTunnel, isWireGuard } from "../../announce/mesh/tunnel.ts";
+import { type Ip, inSubnet } from "../../base/address.ts";
+import type { Log } from "../../base/log.ts";
+import type { Link } from "../../base/network.ts";
+import { ipFromNumber } from "../../base/range.ts";
+import type { Settings } from "../../config/settings.ts";
+import type { Rtnetlink } from "../../linux/rtnetlink.ts";
+import { ownAddresses } from "../../plan/link.ts";
+import { chooseTunnel } from "../../plan/mesh/site.ts";
 
 export interface Fitted {
   readonly settings: Settings;

@@ -1,15 +1,15 @@
-import { type Family, familyOf, hostPrefix, type Ip } from "../base/address.ts";
-import { OperatorError } from "../base/errors.ts";
-import type { Address, Link } from "../base/network.ts";
-import { openConnections } from "../linux/connections.ts";
-import { openHostRoutes } from "../linux/host-routes.ts";
-import type { Rtnetlink } from "../linux/rtnetlink.ts";
-import type { Leftover } from "../plan/leftover.ts";
-import { ownAddresses } from "../plan/link.ts";
-import type { Explanation } from "../plan/ownership/explain.ts";
-import { isFenced } from "../proto/rtnetlink.ts";
-import { findAgain, linkProblem } from "./mesh-tunnel.ts";
-import { courteously, resetAll } from "./resets.ts";
+import { type Family, familyOf, hostPrefix, type Ip } from "../../base/address.ts";
+import { OperatorError } from "../../base/errors.ts";
+import type { Address, Link } from "../../base/network.ts";
+import { openConnections } from "../../linux/connections.ts";
+import { openHostRoutes } from "../../linux/host-routes.ts";
+import type { Rtnetlink } from "../../linux/rtnetlink.ts";
+import type { Leftover } from "../../plan/leftover.ts";
+import { ownAddresses } from "../../plan/link.ts";
+import type { Explanation } from "../../plan/ownership/explain.ts";
+import { isFenced } from "../../proto/rtnetlink.ts";
+import { courteously, resetAll } from "../resets.ts";
+import { findAgain, linkProblem } from "./tunnel.ts";
 
 export interface MeshLinkOptions {
   readonly netlink: Rtnetlink;
