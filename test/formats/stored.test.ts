@@ -69,7 +69,7 @@ describe.each(fixtures("frames.json"))("the frames of %s", (release, all) => {
       expect.arrayContaining([
         like({ node: "a", released: { cause: "moved", to: "b" } }),
         like({ node: "b", stance: "holding", tenure: like({ cause: "moved", from: "a", pinned: true }), drains }),
-        like({ node: "c", stance: "standby", follows: like({ node: "a" }), move: like({ to: "b" }) }),
+        like({ node: "c", stance: "standby", follows: like({ node: "b" }), move: { claim: 1, to: "b" } }),
       ]),
     );
     expect(read("connections")).toContainEqual(
