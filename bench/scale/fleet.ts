@@ -175,9 +175,12 @@ export class Fleet {
       const { body } = await this.site.api.request("GET", "/metrics");
       return body.match(/^apiserver_request_total\{.*resource="services".*verb="PUT".*$/gm)?.join() ?? "";
     };
-    const hasJoined = ({ mac }: Host): boolean =>
-      this.#capture.frames({ since: now() - 1000, source: mac, kind: "hello" }).length > 0;
-    await until(() => this.nodes.every(hasJoined), { ...PATIENCE, everyMs: 1000, what: "every node's beacons" });
+    const since = now();
+    const haveJoined = (): boolean => {
+      const heard = new Set(this.#capture.frames({ since, kind: "hello" }).map(({ source }) => source));
+      return this.nodes.every(({ mac }) => heard.has(mac));
+    };
+    await until(haveJoined, { ...PATIENCE, everyMs: 1000, what: "every node's beacons" });
     const isQuiet = async (): Promise<boolean> => {
       const before = await version();
       await sleep(2500);

@@ -3,7 +3,8 @@ import { type Simulated, simulateFleet } from "./simulated.ts";
 
 export const SCALE_PARTS = ["scale-services", "scale-nodes", "scale-simulated"] as const;
 
-const SIZES = { services: [0, 100, 1000, 10_000], realNodes: [3, 30], simulatedNodes: [3, 30, 100] };
+/** Thirty real daemons use most of two cores at rest, and starve each other and the API server when there is work. */
+const SIZES = { services: [0, 100, 1000, 10_000], realNodes: [3, 10], simulatedNodes: [3, 30, 100] };
 /** While the number of nodes varies. */
 const SERVICES = 1000;
 const CHORUS = 100;
@@ -25,7 +26,7 @@ export interface ScaleFigures {
   readonly simulated: readonly Simulated[];
 }
 
-export async function measure(fleet: Fleet, services: number, trials: number): Promise<Trial> {
+async function measure(fleet: Fleet, services: number, trials: number): Promise<Trial> {
   const [load, rest] = [await fleet.load(services), await fleet.rest()];
   const trial = { nodes: fleet.nodes.length, services, load, rest, replacedMs: [] as number[], losses: [] as Loss[] };
   const victims = fleet.nodes.slice(0, services === 0 ? 0 : trials);
