@@ -10,7 +10,7 @@ import { LeaseApi, type LeaseObject } from "../kube/lease.ts";
 import { Drains } from "../plan/ownership/drains.ts";
 import type { LeaseNotes } from "../plan/ownership/types.ts";
 import { moveOrder, rebalanceOrders, type Standing } from "../plan/services/orders.ts";
-import { readSummary, type Summary } from "../services/records.ts";
+import { readSummary, type Summary } from "../services/lease-records.ts";
 import { RemoteServices } from "../services/remote.ts";
 import type { Group, GroupOptions, Groups } from "./groups.ts";
 import type { Move, ServiceGroup } from "./service-groups.ts";

@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { MockCollection } from "../kube/testing/mock-collection.ts";
 import { clientAndServer } from "../kube/testing/setup.ts";
+import { memberAnnotation } from "./lease-records.ts";
 import { LeaseWatch } from "./lease-watch.ts";
-import { memberAnnotation } from "./records.ts";
 
 const GROUP = "buoy/plndr-svcs-lock";
 const renewTime = "2025-01-01T00:00:00.000000Z";

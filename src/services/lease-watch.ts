@@ -4,7 +4,7 @@ import { CLOUD_PROVIDER_LEASE } from "../config/services.ts";
 import { heldFor, writtenByBuoy } from "../elect/annotations.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { toLease } from "../kube/lease.ts";
-import { isBuoys, type MemberRecord, readMember } from "./records.ts";
+import { isBuoys, type MemberRecord, readMember } from "./lease-records.ts";
 import { Source } from "./source.ts";
 
 /** Clocks differ, but not by this much. A Lease that is older and was not seen renewed is one that was left behind. */

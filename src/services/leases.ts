@@ -8,8 +8,15 @@ import type { Reach } from "../plan/services/routed/types.ts";
 import type { Problem } from "../plan/services/types.ts";
 import type { Drain } from "../proto/hello.ts";
 import { LeaseKeeper, type LeaseTimers } from "./lease-keeper.ts";
+import {
+  isBuoys,
+  memberAnnotation,
+  placerAnnotation,
+  readSummary,
+  type Summary,
+  worthTelling,
+} from "./lease-records.ts";
 import type { Member } from "./member.ts";
-import { isBuoys, memberAnnotation, placerAnnotation, readSummary, type Summary, worthTelling } from "./records.ts";
 
 export interface LeasesOptions {
   readonly client: KubeClient;

@@ -7,19 +7,9 @@ import { PROBLEMS } from "../plan/services/problems.ts";
 import type { Placing } from "../plan/services/types.ts";
 import { card, type Draft, placed, rawService, SCOPE } from "./cluster.testing.ts";
 import { conditionEdit, type Edit, placingsEdit, requestFor } from "./edit.ts";
+import { isBuoys, memberAnnotation, placerAnnotation, readMember, readSummary } from "./lease-records.ts";
 import { readService, type StoredService } from "./read/service.ts";
-import {
-  CONDITION,
-  conditionFor,
-  isBuoys,
-  memberAnnotation,
-  placerAnnotation,
-  placingsText,
-  problemIn,
-  readMember,
-  readPlacings,
-  readSummary,
-} from "./records.ts";
+import { CONDITION, conditionFor, placingsText, problemIn, readPlacings } from "./records.ts";
 import { Rivals } from "./rivals.ts";
 
 const [A, MAC] = [ip("10.0.0.1"), mac("02:00:00:00:00:09")];

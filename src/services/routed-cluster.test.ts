@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { background, clientAndServer } from "../kube/testing/setup.ts";
 import { card, rawService, SCOPE, snapshotOf } from "./cluster.testing.ts";
-import { placerAnnotation, readSummary } from "./records.ts";
+import { placerAnnotation, readSummary } from "./lease-records.ts";
 import { RemoteServices } from "./remote.ts";
 import { Services } from "./services.ts";
 import { poolStatuses } from "./term.ts";

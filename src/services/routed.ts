@@ -19,8 +19,8 @@ import {
 import type { BgpAdvert, Reach } from "../plan/services/routed/types.ts";
 import type { Demand, Problem, Snapshot } from "../plan/services/types.ts";
 import type { BgpMirror } from "./bgp-mirror.ts";
+import type { Summary } from "./lease-records.ts";
 import type { Member } from "./member.ts";
-import type { Summary } from "./records.ts";
 import type { Routing } from "./status.ts";
 
 export interface RoutedOptions {

@@ -9,6 +9,7 @@ import type { Problem, Tenure } from "../plan/services/types.ts";
 import type { Drain } from "../proto/hello.ts";
 import { Announcer } from "./announcer.ts";
 import { Extras, type Scene } from "./extras/extras.ts";
+import type { Summary } from "./lease-records.ts";
 import { Leases } from "./leases.ts";
 import { linkMember, type Member, RoutedMember } from "./member.ts";
 import type { Metallb } from "./metallb/metallb.ts";
@@ -16,7 +17,6 @@ import { Mirror } from "./mirror.ts";
 import type { ServicesOptions } from "./options.ts";
 import { Pacer } from "./pacer.ts";
 import { Reconciler } from "./reconciler.ts";
-import type { Summary } from "./records.ts";
 import { RoutedServices } from "./routed.ts";
 import { sightServices } from "./sightings.ts";
 import { type ServicesStatus, type StatusFacts, servicesStatus, statusInSteps } from "./status.ts";
@@ -206,7 +206,7 @@ export class Services {
     this.#leases.review();
     this.#extras.keepHouse();
     this.#reconciler.dynamic?.review();
-    this.#warningLog.tell(this.#warnings());
+    this.#warningLog.tell(this.#warnings(), this.#leases.problem);
   }
 
   /** Returns the move that it has set going. */

@@ -10,9 +10,10 @@ import type { Demand, Problem } from "../plan/services/types.ts";
 import { eligibilityProblem } from "../plan/services/verdict.ts";
 import { explainTenure } from "../plan/services/wording.ts";
 import type { Drain } from "../proto/hello.ts";
+import type { PoolStatus } from "./lease-records.ts";
 import type { StoredSnapshot } from "./mirror.ts";
 import type { StoredService } from "./read/service.ts";
-import { CONDITION, type PoolStatus, problemIn } from "./records.ts";
+import { CONDITION, problemIn } from "./records.ts";
 import { announcedAddresses } from "./standing.ts";
 import type { MappingStatus } from "./upnp.ts";
 

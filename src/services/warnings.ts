@@ -55,8 +55,10 @@ export class WarningLog {
     this.#log = log;
   }
 
-  tell(warnings: readonly Problem[]): void {
+  /** `hidden` still holds behind one of the others, so it is not logged, and not called over either. */
+  tell(warnings: readonly Problem[], hidden?: Problem): void {
     const ids = new Set(warnings.map(({ id }) => id));
+    if (hidden && this.#told.has(hidden.id)) ids.add(hidden.id);
     for (const { id, message, fix } of warnings)
       if (!this.#told.has(id)) this.#log("warn", message, { reason: id, fix });
     for (const id of this.#told) if (!ids.has(id)) this.#log("info", `the Services' warning ${id} is over`);

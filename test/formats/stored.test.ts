@@ -20,6 +20,7 @@ import { decodeNote } from "../../src/proto/rtnetlink-host-route.ts";
 import { Seal } from "../../src/proto/seal.ts";
 import { hex, unwrap } from "../../src/proto/wire.testing.ts";
 import { conditionOf, recordsOf } from "../../src/services/dynamic/record.ts";
+import * as onLeases from "../../src/services/lease-records.ts";
 import { readService } from "../../src/services/read/service.ts";
 import * as records from "../../src/services/records.ts";
 import { fixtures, texts } from "./fixtures.ts";
@@ -108,19 +109,21 @@ describe.each(fixtures("leases.json"))("the Leases of %s", (_, leases) => {
 
   test("the placer's", () => {
     const lease = toLease(named(leases, "plndr-svcs-lock"));
-    const summary = records.readSummary(lease);
-    expect(records.isBuoys(lease)).toBe(true);
+    const summary = onLeases.readSummary(lease);
+    expect(onLeases.isBuoys(lease)).toBe(true);
     expect(summary.living.map(({ node }) => node).sort()).toEqual(["a", "b", "c"]);
     expect(summary).toMatchObject({ vips: STORY.vips, scope: { way: "link" }, pools: [{ family: 4 }, { family: 6 }] });
-    expectKept(records.placerAnnotation(lease.renewTime, summary), lease, "kube-buoy/placer");
+    expectKept(onLeases.placerAnnotation(lease.renewTime, summary), lease, "kube-buoy/placer");
   });
 
   test("the members'", () => {
     const members = leases.map(toLease).filter(({ annotations }) => "kube-buoy/member" in annotations);
     const cards = ["a", "b", "c"].map((node) => ({ group: STORY.group, card: { node, stage: "ready" } }));
-    expect(members.map(records.readMember).sort((x, y) => x.card.node.localeCompare(y.card.node))).toMatchObject(cards);
+    expect(members.map(onLeases.readMember).sort((x, y) => x.card.node.localeCompare(y.card.node))).toMatchObject(
+      cards,
+    );
     for (const lease of members)
-      expectKept(records.memberAnnotation(records.readMember(lease)), lease, "kube-buoy/member");
+      expectKept(onLeases.memberAnnotation(onLeases.readMember(lease)), lease, "kube-buoy/member");
   });
 });
 
@@ -192,8 +195,8 @@ test.each(fixtures("dhcp.json"))("the DHCP leases of %s", (_, raw) => {
 
 test.each(fixtures("bgp.json"))("what a member of %s says of its routes", (_, { leases }) => {
   const reach = { way: "bgp", sessions: [{ families: [4, 6] }] };
-  expect(leases.map(toLease).flatMap((lease) => records.readMember(lease) ?? [])).toMatchObject([{ reach }]);
-  expect(records.readSummary(toLease(named(leases, "plndr-svcs-lock")))).toMatchObject({ reaches: { a: reach } });
+  expect(leases.map(toLease).flatMap((lease) => onLeases.readMember(lease) ?? [])).toMatchObject([{ reach }]);
+  expect(onLeases.readSummary(toLease(named(leases, "plndr-svcs-lock")))).toMatchObject({ reaches: { a: reach } });
 });
 
 test.each(fixtures("mesh.json"))("the ledger of %s", (_, { ledger }) => {

@@ -1,7 +1,7 @@
 // What only objects that have been through a server can tell. These read dumps too, so they touch no socket.
 
 import { statusFromLease } from "../../elect/annotations.ts";
-import { isBuoys, LEASE_KEYS, readMember, readSummary } from "../../services/records.ts";
+import { isBuoys, LEASE_KEYS, readMember, readSummary } from "../../services/lease-records.ts";
 import type { Program } from "../model/addresses.ts";
 import type { Lease } from "../model/live.ts";
 import type { Tree } from "../text/tree.ts";

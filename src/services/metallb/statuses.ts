@@ -3,8 +3,8 @@
 import type { Fields } from "../../base/json.ts";
 import type { Labels } from "../../base/selector.ts";
 import type { Problem } from "../../plan/services/types.ts";
+import type { PoolStatus } from "../lease-records.ts";
 import { digest } from "../leases.ts";
-import type { PoolStatus } from "../records.ts";
 import type { Announcement } from "./view.ts";
 
 /** Of each kind. There is one for each Service and node that routes it, which in a large cluster would fill etcd. */

@@ -6,9 +6,10 @@ import type { Standing } from "../../plan/services/orders.ts";
 import { isOnLink, routeOf } from "../../plan/services/routed/routes.ts";
 import { ANY_PEER } from "../../plan/services/routed/types.ts";
 import type { Demand, Problem } from "../../plan/services/types.ts";
+import type { Summary } from "../lease-records.ts";
 import type { StoredSnapshot } from "../mirror.ts";
 import type { StoredService } from "../read/service.ts";
-import { CONDITION, problemIn, type Summary } from "../records.ts";
+import { CONDITION, problemIn } from "../records.ts";
 import type { Routing } from "../status.ts";
 
 export interface View extends Pick<Summary, "reaches" | "pools"> {

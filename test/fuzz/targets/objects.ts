@@ -11,6 +11,7 @@ import { addressesOf, useOf } from "../../../src/plan/services/pools.ts";
 import type { BgpPeer } from "../../../src/proto/bgp/types.ts";
 import { conditionOf, FAMILIES, problemOf, recordsOf } from "../../../src/services/dynamic/record.ts";
 import { readPod } from "../../../src/services/extras/local-pods.ts";
+import * as onLeases from "../../../src/services/lease-records.ts";
 import { readAliases, readBgpAdvert, readNamed, readPeers, selects } from "../../../src/services/read/bgp.ts";
 import { readEndpointSlice, readEndpoints, readNode } from "../../../src/services/read/cluster.ts";
 import { stringMap } from "../../../src/services/read/objects.ts";
@@ -46,10 +47,10 @@ export function records(input: Buffer): void {
   heldFor(lease);
   statusFromLease(lease, 0);
   parseRecord(text);
-  const member = stored.readMember(lease);
-  if (member) assert.deepEqual(stored.readMember({ annotations: stored.memberAnnotation(member) }), member);
-  const summary = stored.readSummary(lease);
-  if (summary) assert.ok(stored.readSummary({ ...lease, annotations: stored.placerAnnotation("", summary) }));
+  const member = onLeases.readMember(lease);
+  if (member) assert.deepEqual(onLeases.readMember({ annotations: onLeases.memberAnnotation(member) }), member);
+  const summary = onLeases.readSummary(lease);
+  if (summary) assert.ok(onLeases.readSummary({ ...lease, annotations: onLeases.placerAnnotation("", summary) }));
   const placings = stored.readPlacings(annotations);
   assert.deepEqual(stored.readPlacings({ "kube-buoy/placement": stored.placingsText(placings) ?? "" }), placings);
 
