@@ -49,6 +49,8 @@ test.each([
   [{ peerAddress: "" }, /neither/],
   [{ holdTime: "2s" }, /holdTime "2s"/],
   [{ holdTime: "90" }, /holdTime "90"/],
+  [{ myASN: { toString: 1 } }, /myASN "\{...\}"/],
+  [{ holdTime: [{ toString: 1 }] }, /holdTime "\{...\}"/],
   [{ bfdProfile: "slow" }, /BFDProfile slow/],
   [{ passwordSecret: { name: "other" } }, /no password: it is gone/],
   [{ password: "hunter2".repeat(12) }, /too long for TCP MD5$/],

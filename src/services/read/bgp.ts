@@ -50,19 +50,22 @@ function flawIn(kind: string, name: string, error: unknown): Problem {
   return { id: `bad-${kind.toLowerCase()}-${name}`, message: `the ${kind} ${name} ${error.message}`, fix: error.fix };
 }
 
+/** `String` throws for an object with a key named toString. */
+const shown = (value: unknown): string => (typeof value === "object" ? "{...}" : String(value));
+
 /** Absent and 0 are the same to Go. */
 function whole(spec: Fields, key: string, min: number, max: number): number | undefined {
   const value = spec[key] ?? 0;
   if (value === 0) return undefined;
   if (typeof value === "number" && Number.isInteger(value) && value >= min && value <= max) return value;
-  throw new Flaw(`has the ${key} ${quote(String(value))}`, `Give a whole number from ${min} to ${max}.`);
+  throw new Flaw(`has the ${key} ${quote(shown(value))}`, `Give a whole number from ${min} to ${max}.`);
 }
 
 function seconds(spec: Fields, key: string, min: number): number | undefined {
   if (spec[key] === undefined || spec[key] === null) return undefined;
-  const value = parseGoSeconds(String(spec[key]));
+  const value = parseGoSeconds(shown(spec[key]));
   if (value !== undefined && (value === 0 || (value >= min && value <= 65535))) return Math.round(value);
-  throw new Flaw(`has the ${key} ${quote(String(spec[key]))}`, `Give a time from ${min}s to 65535s, such as 90s.`);
+  throw new Flaw(`has the ${key} ${quote(shown(spec[key]))}`, `Give a time from ${min}s to 65535s, such as 90s.`);
 }
 
 function address(spec: Fields, key: string): Ip | undefined {
