@@ -22,7 +22,7 @@ export function parseEndpoint(source: string): Endpoint | undefined {
     secure,
     host: parseIp(host) ?? host,
     port: url.port === "" ? (secure ? 443 : 80) : Number(url.port),
-    prefix: url.pathname.replace(/\/+$/, ""),
+    prefix: url.pathname.replace(/(?<!\/)\/+$/, ""),
   };
 }
 

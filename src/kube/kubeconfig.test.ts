@@ -131,3 +131,9 @@ test("a token comes back as it was saved", () => {
     { seed: 4, numRuns: 200 },
   );
 });
+
+test("a line with a hundred thousand errors is named, and a path of as many slashes is read", () => {
+  expect(() => parseKubeconfig(`kind: Config\ncontexts: {c${",".repeat(100_000)}}`)).toThrow("not valid YAML (line 2)");
+  const slashes = "/".repeat(100_000);
+  expect(parseKubeconfig(PLAIN.replace(":6443", `:6443${slashes}a//`)).server.prefix).toBe(`${slashes}a`);
+});

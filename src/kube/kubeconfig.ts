@@ -1,4 +1,4 @@
-import { parseAllDocuments } from "yaml";
+import { LineCounter, parseAllDocuments } from "yaml";
 import { OperatorError } from "../base/errors.ts";
 import { type Fields, fields, isFields, list, text } from "../base/json.ts";
 import { type Endpoint, parseEndpoint } from "./endpoint.ts";
@@ -56,6 +56,7 @@ export function parseKubeconfig(source: string): Kubeconfig {
 }
 
 function firstDocument(source: string): Fields {
+  const lineCounter = new LineCounter();
   // With no numbers in the schema, a name or token made of digits stays as written.
   const documents = attempt(() =>
     parseAllDocuments(source.replace(/^\uFEFF/, ""), {
@@ -64,11 +65,14 @@ function firstDocument(source: string): Fields {
       merge: true,
       uniqueKeys: false,
       logLevel: "silent",
+      // Otherwise each of a long line's errors copies that line.
+      prettyErrors: false,
+      lineCounter,
     }),
   );
   for (const document of documents) {
     const [error] = document.errors;
-    if (error) throw unusable(`is not valid YAML${error.linePos ? ` (line ${error.linePos[0].line})` : ""}`);
+    if (error) throw unusable(`is not valid YAML (line ${lineCounter.linePos(error.pos[0]).line})`);
     const root: unknown = attempt(() => document.toJS());
     if (isFields(root)) return root;
     if (root !== null && root !== "") throw unusable("is not a kubeconfig");

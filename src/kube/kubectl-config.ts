@@ -87,7 +87,9 @@ class MergedFiles extends FileSet {
 
 function rootOf(source: string): Fields {
   try {
-    return fields(parse(source, { schema: "failsafe", customTags: ["null", "bool"], logLevel: "error" }));
+    return fields(
+      parse(source, { schema: "failsafe", customTags: ["null", "bool"], logLevel: "error", prettyErrors: false }),
+    );
   } catch {
     // The library's message quotes the source.
     throw unusable("has a file that is not valid YAML");

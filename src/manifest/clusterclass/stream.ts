@@ -20,7 +20,7 @@ import { toYaml } from "../yaml.ts";
 export const LIMITS = { bytes: 512 * 1024, depth: 64, aliases: 100, classes: 8 } as const;
 
 /** The parser's own search for repeated keys takes minutes in a large mapping. */
-export const PARSING = { uniqueKeys: false, logLevel: "error" } as const;
+export const PARSING = { prettyErrors: false, uniqueKeys: false, logLevel: "error" } as const;
 
 /** A document's number, then keys and positions. */
 export type Path = readonly [document: number, ...keys: (string | number)[]];
@@ -160,7 +160,7 @@ export class Stream {
 
   #load(text: string): void {
     this.text = text;
-    this.#documents = [...parseAllDocuments(text, { ...PARSING, merge: true, prettyErrors: false })];
+    this.#documents = [...parseAllDocuments(text, { ...PARSING, merge: true })];
     this.values = this.#documents.map((document, index) => {
       const [error] = document.errors;
       if (error) {
