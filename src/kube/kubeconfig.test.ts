@@ -137,3 +137,7 @@ test("a line with a hundred thousand errors is named, and a path of as many slas
   const slashes = "/".repeat(100_000);
   expect(parseKubeconfig(PLAIN.replace(":6443", `:6443${slashes}a//`)).server.prefix).toBe(`${slashes}a`);
 });
+
+test("thousands of aliases are refused", () => {
+  expect(() => parseKubeconfig(`${PLAIN}more:\n${"- &a [x]\n- *a\n".repeat(5000)}`)).toThrow("not valid YAML");
+});

@@ -1,6 +1,7 @@
 import { LineCounter, parseAllDocuments } from "yaml";
 import { OperatorError } from "../base/errors.ts";
 import { type Fields, fields, isFields, list, text } from "../base/json.ts";
+import { plainOf } from "../base/yaml.ts";
 import { type Endpoint, parseEndpoint } from "./endpoint.ts";
 
 /** A certificate, key or token: in the kubeconfig itself, or in a file that it names under `field`. */
@@ -73,7 +74,7 @@ function firstDocument(source: string): Fields {
   for (const document of documents) {
     const [error] = document.errors;
     if (error) throw unusable(`is not valid YAML (line ${lineCounter.linePos(error.pos[0]).line})`);
-    const root: unknown = attempt(() => document.toJS());
+    const root: unknown = attempt(() => plainOf(document));
     if (isFields(root)) return root;
     if (root !== null && root !== "") throw unusable("is not a kubeconfig");
   }

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { parse } from "yaml";
 import { OperatorError, UsageError } from "../base/errors.ts";
 import { type Fields, fields, list, text } from "../base/json.ts";
 import { printable } from "../base/text.ts";
+import { parseYaml } from "../base/yaml.ts";
 import { ExecPlugin } from "./exec-plugin.ts";
 import { FileSet } from "./file-set.ts";
 import { fixedIssuer, type Issuer, makeIdentity } from "./identity.ts";
@@ -87,9 +87,7 @@ class MergedFiles extends FileSet {
 
 function rootOf(source: string): Fields {
   try {
-    return fields(
-      parse(source, { schema: "failsafe", customTags: ["null", "bool"], logLevel: "error", prettyErrors: false }),
-    );
+    return fields(parseYaml(source, { schema: "failsafe", customTags: ["null", "bool"] }));
   } catch {
     // The library's message quotes the source.
     throw unusable("has a file that is not valid YAML");

@@ -60,7 +60,7 @@ export interface Vrrpd {
 export async function startVrrpd(host: Host, vip: string, priority: number, version: 2 | 3): Promise<Vrrpd> {
   const family = vip.includes(":") ? 6 : 4;
   await host.run(`mkdir -p /run/frr; chown frr:frr /run/frr; mount -n -t tmpfs tmp /var/tmp
-    ip link add name vrrp link eth0 addrgenmode random type macvlan mode bridge
+    ip link add name vrrp link eth0 type macvlan mode bridge
     ip link set dev vrrp address 00:00:5e:00:0${family === 4 ? 1 : 2}:${VRID.toString(16)} addrgenmode random
     ip address add ${vip} dev vrrp ${family === 6 ? "nodad" : ""}
     ip link set dev vrrp up`);

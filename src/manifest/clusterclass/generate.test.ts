@@ -180,6 +180,7 @@ test.each<[string, string, RegExp]>([
     /:10001: this key is repeated/,
   ],
   ["too many classes", BROKEN + `---\n${BROKEN.split("---")[0]}`.repeat(8), /more than 8 classes/],
+  ["thousands of aliases", `${"- &a [x]\n- *a\n".repeat(5000)}`, /aliases are too many/],
   ["a circle", "a: &a [*a]\n", /aliases/],
   ["another control plane", BROKEN.replaceAll("KubeadmControlPlane", "RKE2ControlPlane"), /RKE2ControlPlaneTemplate/],
   ["an extension's pod", BROKEN.replace(ADDRESS, "{{ .Address }}"), /is not one IP address/],

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import { parse } from "yaml";
 import { UsageError } from "../../base/errors.ts";
+import { parseYaml } from "../../base/yaml.ts";
 import { quote } from "../../config/report.ts";
 import { toYaml } from "../yaml.ts";
 import { endpointPatch, filesPatch, podPatch, templated, vipVariable } from "./patches.ts";
-import { LIMITS, PARSING, type Path, Stream } from "./stream.ts";
+import { LIMITS, type Path, Stream } from "./stream.ts";
 import { listAt, type PodFile, type Survey, survey, textAt } from "./survey.ts";
 
 export const USUAL_VARIABLE = "controlPlaneVip";
@@ -28,7 +28,7 @@ function movedEntry(stream: Stream, { at, image, address }: PodFile, variable: s
   const count = (text: string, part: string): number => text.split(part).length;
   const isWhole = (): boolean => {
     try {
-      return isDeepStrictEqual(parse(written, PARSING), entry);
+      return isDeepStrictEqual(parseYaml(written), entry);
     } catch {
       return false;
     }

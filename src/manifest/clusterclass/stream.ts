@@ -14,13 +14,14 @@ import {
   type YAMLMap,
 } from "yaml";
 import { UsageError } from "../../base/errors.ts";
+import { plainOf } from "../../base/yaml.ts";
 import { explainSyntax } from "../../config/yaml-syntax.ts";
 import { toYaml } from "../yaml.ts";
 
-export const LIMITS = { bytes: 512 * 1024, depth: 64, aliases: 100, classes: 8 } as const;
+export const LIMITS = { bytes: 512 * 1024, depth: 64, classes: 8 } as const;
 
 /** The parser's own search for repeated keys takes minutes in a large mapping. */
-export const PARSING = { prettyErrors: false, uniqueKeys: false, logLevel: "error" } as const;
+const PARSING = { prettyErrors: false, uniqueKeys: false, logLevel: "error" } as const;
 
 /** A document's number, then keys and positions. */
 export type Path = readonly [document: number, ...keys: (string | number)[]];
@@ -169,7 +170,7 @@ export class Stream {
       }
       visit(document, { Map: (_, map) => this.#refuseRepeats(map) });
       try {
-        return JSON.parse(JSON.stringify(document.toJS({ maxAliasCount: LIMITS.aliases })));
+        return JSON.parse(JSON.stringify(plainOf(document)));
       } catch {
         throw this.refuse([index], "its aliases are too many, or lead nowhere or in a circle", "Write the values out.");
       }

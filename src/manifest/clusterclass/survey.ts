@@ -1,10 +1,11 @@
 // What a user's class already says about its VIP.
-import { parse } from "yaml";
+
 import { parseIp } from "../../base/address.ts";
+import { parseYaml } from "../../base/yaml.ts";
 import { quote } from "../../config/report.ts";
 import { programNamed } from "../../doctor/read/launches/programs.ts";
 import { FILES, PATCH, type Reference } from "./patches.ts";
-import { PARSING, type Path, type Stream, valueAt } from "./stream.ts";
+import { type Path, type Stream, valueAt } from "./stream.ts";
 
 const ANNOUNCER = /kube-?vip|buoy/i;
 const STATIC_POD = /\/manifests\/[^/\s]*(kube-?vip|buoy)[^/\s]*\.ya?ml/i;
@@ -74,7 +75,7 @@ function variableOf({ path, value }: Operation): string | undefined {
 
 function containersIn(content: string): unknown[] {
   try {
-    return listAt(parse(content, PARSING), "spec", "containers");
+    return listAt(parseYaml(content), "spec", "containers");
   } catch {
     return [];
   }

@@ -45,7 +45,9 @@ describe.each([
 
     await high.stop();
     await ping.answeredBy(b);
-    expect(await a.run("ip -o link; cat /proc/sys/net/ipv4/conf/eth0/arp_ignore")).toMatch(/^(?!.*vrrp).*\n0\n?$/s);
+    // keepalived leaves the sysctl changed.
+    if (upper === "buoy")
+      expect(await a.run("ip -o link; cat /proc/sys/net/ipv4/conf/eth0/arp_ignore")).toMatch(/^(?!.*vrrp).*\n0\n?$/s);
     await START[upper](a, conf(a, b, 150));
     await ping.answeredBy(a);
     await a.powerOff();
