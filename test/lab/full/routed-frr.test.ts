@@ -12,7 +12,7 @@ test("the node's FRR exports buoy's routes, and installs its peer's", async () =
   const { lab } = stage.site;
   const [a] = stage.nodes;
   const page = readFileSync(new URL("../../../docs/routing-table.md", import.meta.url), "utf8");
-  const extra = /## Beside FRR.*?```\n(.*?)```/s.exec(page)[1].replace("192.0.2.1", TOR);
+  const extra = /## Beside FRR.*?```\n(.*?)```/s.exec(page)[1].replaceAll("192.0.2.1", TOR);
   const neighbours = [{ address: a.ipv4, as: NODE_AS }];
   const router = await startRouter("gobgp", lab.gateway, { as: ROUTER_AS, neighbours });
   await router.command("global policy export set default accept");

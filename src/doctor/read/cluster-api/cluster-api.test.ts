@@ -42,6 +42,12 @@ describe("a VIP in a class", () => {
     expect(await grave(LITERAL, clusters)).toEqual([`${severity} vip-literal-in-template class.yaml:53`]);
   });
 
+  test("thousands of keys on the line of the address change nothing", async () => {
+    const keys = Array.from({ length: 4000 }, (_, n) => `k${n}: v, `).join("");
+    const crowded = edited(SOUND, "{name: address, ", `{${keys}name: address, `);
+    expect(await vipsIn({ "c.yaml": `${crowded}---\n${CLUSTERS}` })).toEqual(["198.51.100.100", "198.51.100.101"]);
+  });
+
   test("the fix reuses the endpoint's variable", async () => {
     const { findings } = await diagnoseFiles({ "class.yaml": LITERAL, "clusters.yaml": CLUSTERS });
     expect(findings[0]?.fix).toContain("{{ .controlPlaneLoadBalancer }} in place of 198.51.100.100");

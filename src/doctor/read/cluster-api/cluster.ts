@@ -128,8 +128,8 @@ function holds(text: string, address: string): boolean {
 
 /** The lines into which a template has put the endpoint are changed through its variable. */
 function placedAtHost(file: Text, host: Stated<string>): Text {
-  const lines = file.content.split("\n");
-  return { ...file, at: (line) => (holds(lines[line - 1] ?? "", host.value) ? host.at : file.at(line)) };
+  const hasHost = file.content.split("\n").map((line) => holds(line, host.value));
+  return { ...file, at: (line) => (hasHost[line - 1] ? host.at : file.at(line)) };
 }
 
 /** A Cluster with its class's patches applied, or a class that no Cluster uses. */
