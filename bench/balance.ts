@@ -54,53 +54,54 @@ async function haproxy(host: Host, name: string, config: string, port: number): 
   return program;
 }
 
-export async function measureBalance(trials: number): Promise<BalanceResults> {
+const STARTS: Record<Contender, (front: Host, servers: readonly Host[]) => Promise<unknown>> = {
+  buoy(front, servers) {
+    const named = servers.map(({ ipv4 }) => ipv4).join();
+    front.buoy(["run", "--vip", VIP4, "--balance-port", `${FRONT}:${BACK}`, "--servers", named]);
+    return uses(front, servers.length);
+  },
+  async haproxy(front, servers) {
+    await front.run(`ip address add ${VIP4}/32 dev eth0`);
+    await haproxy(front, "proxy", proxy(servers), FRONT);
+  },
+};
+
+/**
+ * In a lab of its own. The servers see one address from both contenders, and for a minute would refuse the ports that
+ * the other had used. Nor does HAProxy then pay for connection tracking.
+ */
+async function runTrial(contender: Contender, results: BalanceResults): Promise<void> {
   const lab = await Lab.create();
   try {
     const [a, b, c, client] = await lab.hosts("a", "b", "c", "client");
-    const servers = [a, b, c];
     if ((await client.attempt("command -v haproxy && command -v wrk")).status !== 0)
       throw new Error("this needs haproxy and wrk: apt-get install haproxy wrk");
-    for (const host of servers) {
+    for (const host of [a, b, c]) {
       await host.writeFile("/run/big", "x".repeat(BIG_BYTES));
       await haproxy(host, "server", SERVER, BACK);
     }
     await a.run(FORWARD);
-    // Each runs with the other gone, so that HAProxy does not pay for connection tracking.
-    const starts: Record<Contender, () => Promise<() => Promise<unknown>>> = {
-      async buoy() {
-        const named = servers.map(({ ipv4 }) => ipv4).join();
-        const buoy = a.buoy(["run", "--vip", VIP4, "--balance-port", `${FRONT}:${BACK}`, "--servers", named]);
-        await uses(a, servers.length);
-        return () => buoy.stop();
-      },
-      async haproxy() {
-        await a.run(`ip address add ${VIP4}/32 dev eth0`);
-        const program = await haproxy(a, "proxy", proxy(servers), FRONT);
-        return () => Promise.all([program.kill(), a.run(`ip address del ${VIP4}/32 dev eth0`)]);
-      },
-    };
-    const empty = (): BalanceResults[Load] => ({ buoy: { rates: [], errors: 0 }, haproxy: { rates: [], errors: 0 } });
-    const results: BalanceResults = { throughput: empty(), connections: empty() };
-    for (let trial = 0; trial < trials; trial++) {
-      for (const contender of trial % 2 ? (["haproxy", "buoy"] as const) : (["buoy", "haproxy"] as const)) {
-        const stop = await starts[contender]();
-        for (const load of Object.keys(LOADS) as Load[]) {
-          const { wrk, path } = LOADS[load];
-          const said = await client.run(["wrk", "-t1", `-d${SECONDS}s`, ...wrk, `http://${VIP4}:${FRONT}/${path}`]);
-          const failures = /(?:Socket errors|Non-2xx or 3xx responses):.*/g;
-          const result = results[load][contender];
-          result.rates.push(Number(/Requests\/sec:\s+([\d.]+)/.exec(said)?.[1]));
-          for (const line of said.match(failures) ?? [])
-            for (const count of line.match(/ \d+\b/g) ?? []) result.errors += Number(count);
-        }
-        await stop();
-      }
+    await STARTS[contender](a, [a, b, c]);
+    for (const load of Object.keys(LOADS) as Load[]) {
+      const { wrk, path } = LOADS[load];
+      const said = await client.run(["wrk", "-t1", `-d${SECONDS}s`, ...wrk, `http://${VIP4}:${FRONT}/${path}`]);
+      const result = results[load][contender];
+      result.rates.push(Number(/Requests\/sec:\s+([\d.]+)/.exec(said)?.[1]));
+      for (const line of said.match(/(?:Socket errors|Non-2xx or 3xx responses):.*/g) ?? [])
+        for (const count of line.match(/ \d+\b/g) ?? []) result.errors += Number(count);
     }
-    return results;
   } finally {
     await lab.close();
   }
+}
+
+export async function measureBalance(trials: number): Promise<BalanceResults> {
+  const empty = (): BalanceResults[Load] => ({ buoy: { rates: [], errors: 0 }, haproxy: { rates: [], errors: 0 } });
+  const results: BalanceResults = { throughput: empty(), connections: empty() };
+  for (let trial = 0; trial < trials; trial++)
+    for (const contender of trial % 2 ? (["haproxy", "buoy"] as const) : (["buoy", "haproxy"] as const))
+      await runTrial(contender, results);
+  return results;
 }
 
 export function balanceTable(results: BalanceResults): string {
