@@ -67,8 +67,8 @@ const STARTS: Record<Contender, (front: Host, servers: readonly Host[]) => Promi
 };
 
 /**
- * In a lab of its own. The servers see one address from both contenders, and for a minute would refuse the ports that
- * the other had used. Nor does HAProxy then pay for connection tracking.
+ * In a lab of its own. In a shared one, what each contender's closed connections leave behind slows the other's for a
+ * minute, and HAProxy would pay for connection tracking.
  */
 async function runTrial(contender: Contender, results: BalanceResults): Promise<void> {
   const lab = await Lab.create();
