@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { OperatorError } from "../base/errors.ts";
+import { oneAtATime } from "../base/one-at-a-time.ts";
 import type { AddressStatus } from "../elect/status.ts";
 import { inOrder, type Move } from "../elect/timeline.ts";
 import type { BalancedStatus } from "../plan/balance/status.ts";
@@ -79,13 +80,7 @@ export async function localDaemons(): Promise<Groups> {
     found.balanced.push(...(answer?.balanced ?? []));
     moves.push(...(answer?.timeline ?? []));
     // Each of VRRP's instances has a holder of its own. Asked at once, they share one of the daemon's few connections.
-    let asking: ReturnType<typeof askDaemon> | undefined;
-    const ask = (): ReturnType<typeof askDaemon> => {
-      asking ??= askDaemon(socket, { command: "status" }).finally(() => {
-        asking = undefined;
-      });
-      return asking;
-    };
+    const ask = oneAtATime(() => askDaemon(socket, { command: "status" }));
     for (const instance of new Set(answer?.addresses.map(({ vrrp }) => vrrp?.instance)))
       found.vips.push({
         status: async () => (await ask())?.addresses.filter(({ vrrp }) => vrrp?.instance === instance) ?? [],

@@ -1,5 +1,6 @@
 import type { Ip } from "../base/address.ts";
 import type { Log } from "../base/log.ts";
+import { oneAtATime } from "../base/one-at-a-time.ts";
 import { printable } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
 import type { AddressStatus } from "../elect/status.ts";
@@ -79,13 +80,7 @@ export async function runDaemon(given: Settings, log: Log, version: string, over
   const page =
     settings.web &&
     (await import("./web/web.ts")).servePage(settings.web, { node: settings.nodeName, version }, lookout);
-  let scrape: Promise<string> | undefined;
-  const metrics = (): Promise<string> => {
-    scrape ??= metricsOf(parts, settings.nodeName, version).finally(() => {
-      scrape = undefined;
-    });
-    return scrape;
-  };
+  const metrics = oneAtATime(() => metricsOf(parts, settings.nodeName, version));
   const servers = settings.listen.map((where) => serveHttp(where, { log, status, metrics }));
   const ownAddresses = (): readonly Ip[] => vip?.own ?? services?.member?.host.own ?? [];
   let keptAt = performance.now();

@@ -1,4 +1,5 @@
 // What the API holds, much of which a tenant can write.
+
 import assert from "node:assert/strict";
 import { fields, parseJson } from "../../../src/base/json.ts";
 import { readAnnotatedPeers } from "../../../src/config/kube-vip/annotated-peers.ts";
@@ -9,6 +10,7 @@ import { statusError } from "../../../src/kube/api-error.ts";
 import { toLease } from "../../../src/kube/lease.ts";
 import { addressesOf, useOf } from "../../../src/plan/services/pools.ts";
 import type { BgpPeer } from "../../../src/proto/bgp/types.ts";
+import { SCOPE as PLAIN_SCOPE } from "../../../src/services/cluster.testing.ts";
 import { conditionOf, FAMILIES, problemOf, recordsOf } from "../../../src/services/dynamic/record.ts";
 import { readPod } from "../../../src/services/extras/local-pods.ts";
 import * as onLeases from "../../../src/services/lease-records.ts";
@@ -20,18 +22,7 @@ import { readService } from "../../../src/services/read/service.ts";
 import * as stored from "../../../src/services/records.ts";
 import { refusing } from "./expect.ts";
 
-const SCOPE: Scope = {
-  className: "kube-vip.io/kube-vip-class",
-  takesClassless: true,
-  namespace: undefined,
-  configMap: { namespace: "kube-system", name: "kubevip" },
-  metallbNamespace: "metallb-system",
-  honoursExclusion: true,
-  way: "link",
-  routesAnyAddress: false,
-  egress: true,
-  vlans: ["eth0.10"],
-};
+const SCOPE: Scope = { ...PLAIN_SCOPE, className: "kube-vip.io/kube-vip-class", egress: true, vlans: ["eth0.10"] };
 const KEYS = ["holder", "unheard", "move", "drains", "member", "placer", "placement"];
 
 /** The input is the text of every annotation, condition and etcd value at once. */
